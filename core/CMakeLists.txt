@@ -1,0 +1,20 @@
+add_library(loom_headers INTERFACE)
+target_include_directories(loom_headers INTERFACE include)
+
+loom_add_subdirectories(*)
+
+# libloom holds what the public headers declare, for plugins to link.
+set(public_stages loom_base)
+foreach(stage expr schedule lower space features loader)
+  if(TARGET loom_${stage})
+    list(APPEND public_stages loom_${stage})
+  endif()
+endforeach()
+set(public_objects)
+foreach(stage IN LISTS public_stages)
+  list(APPEND public_objects $<TARGET_OBJECTS:${stage}>)
+endforeach()
+add_library(loom SHARED ${public_objects})
+target_link_libraries(loom PUBLIC loom_headers PRIVATE ${public_stages})
+set_target_properties(loom PROPERTIES SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${LOOM_LIB_DIR})
+loom_source(loom)

@@ -1,0 +1,1 @@
+loom_add_stage(base Threads::Threads m)

@@ -1,0 +1,80 @@
+/* Reads and writes whole files. */
+#include "base/file.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+loom_status loom_file_read(const char *path, loom_text *content, loom_error *error) {
+  FILE *file = fopen(path, "rbe");
+  if (file == NULL)
+    return loom_fail(error, LOOM_BAD_INPUT, "%s: cannot read: %s", path, strerror(errno));
+  char chunk[16384];
+  while (!content->failed && !feof(file) && !ferror(file))
+    loom_text_append(content, chunk, fread(chunk, 1, sizeof chunk, file));
+  int cause = ferror(file) ? errno : 0;
+  (void)fclose(file);
+  if (cause != 0)
+    return loom_fail(error, LOOM_BAD_INPUT, "%s: cannot read: %s", path, strerror(cause));
+  return content->failed ? loom_fail(error, LOOM_NO_MEMORY, "%s: out of memory", path) : LOOM_OK;
+}
+
+static loom_status cannot_write(const char *path, int cause, loom_error *error) {
+  return loom_fail(error, LOOM_FAILED, "%s: cannot write: %s", path, strerror(cause));
+}
+
+loom_status loom_file_write(const char *path, const void *data, size_t size_bytes,
+                            loom_error *error) {
+  char draft[PATH_MAX];
+  if (snprintf(draft, sizeof draft, "%s.%d.tmp", path, (int)getpid()) >= (int)sizeof draft)
+    return cannot_write(path, ENAMETOOLONG, error);
+  FILE *file = fopen(draft, "wbe");
+  if (file == NULL)
+    return cannot_write(path, errno, error);
+  bool written = size_bytes == 0 || fwrite(data, 1, size_bytes, file) == size_bytes;
+  if (fclose(file) == 0 && written && rename(draft, path) == 0)
+    return LOOM_OK;
+  int cause = errno;
+  unlink(draft);
+  return cannot_write(path, cause, error);
+}
+
+static bool make_one_folder(const char *path) {
+  struct stat found;
+  if (stat(path, &found) != 0)
+    return mkdir(path, 0777) == 0 || errno == EEXIST;
+  errno = ENOTDIR;
+  return S_ISDIR(found.st_mode);
+}
+
+loom_status loom_folder_make(const char *path, loom_error *error) {
+  char parent[PATH_MAX];
+  size_t length = strlen(path);
+  bool made = length > 0 && length < sizeof parent;
+  errno = length == 0 ? ENOENT : ENAMETOOLONG;
+  for (size_t end = 1; made && end <= length; end++) {
+    if (path[end] != '/' && path[end] != '\0')
+      continue;
+    memcpy(parent, path, end);
+    parent[end] = '\0';
+    made = make_one_folder(parent);
+  }
+  if (!made)
+    return loom_fail(error, LOOM_FAILED, "%s: cannot make the folder: %s", path, strerror(errno));
+  return LOOM_OK;
+}
+
+void loom_folder_remove(const char *path) {
+  DIR *folder = opendir(path);
+  if (folder == NULL)
+    return;
+  for (const struct dirent *entry = readdir(folder); entry != NULL; entry = readdir(folder))
+    unlinkat(dirfd(folder), entry->d_name, 0);
+  closedir(folder);
+  rmdir(path);
+}

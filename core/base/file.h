@@ -1,0 +1,17 @@
+/* Whole files and folders. Every error names the path. */
+#ifndef LOOM_BASE_FILE_H
+#define LOOM_BASE_FILE_H
+
+#include "base/text.h"
+
+/* Appends the file to `content`. One that cannot be read is LOOM_BAD_INPUT. */
+loom_status loom_file_read(const char *path, loom_text *content, loom_error *error);
+/* Replaces the file in one step: after a failure, what was there is still there. */
+loom_status loom_file_write(const char *path, const void *data, size_t size_bytes,
+                            loom_error *error);
+/* Makes the folder and its parents, where they are missing. */
+loom_status loom_folder_make(const char *path, loom_error *error);
+/* Removes a folder of ours that holds only files. */
+void loom_folder_remove(const char *path);
+
+#endif

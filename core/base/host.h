@@ -1,0 +1,16 @@
+/* This machine, and where loomtune is installed on it. */
+#ifndef LOOM_BASE_HOST_H
+#define LOOM_BASE_HOST_H
+
+#include "base/arena.h"
+#include "loom/hardware.h"
+
+/* `threads` is the cores that the affinity mask and the cgroup's quota allow. Vector fields are 0.
+ */
+loom_status loom_host_describe(loom_hardware *host, loom_error *error);
+
+/* PREFIX/lib/loomtune/`name`, where the running program is in PREFIX/bin or PREFIX/lib/loomtune.
+ * There lie "plugins", "executors", "loomtune-worker" and "loomtune-builder". NULL on failure. */
+const char *loom_installed_path(loom_arena *arena, const char *name);
+
+#endif

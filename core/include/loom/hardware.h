@@ -1,0 +1,21 @@
+/* What the search knows about the machine that it tunes for. */
+#ifndef LOOM_HARDWARE_H
+#define LOOM_HARDWARE_H
+
+#include "loom/base.h"
+
+/* The family chooses the rules that derive design spaces. */
+typedef enum loom_hardware_family { LOOM_HARDWARE_CPU = 1 } loom_hardware_family;
+
+typedef struct loom_hardware {
+  size_t size;
+  loom_hardware_family family;
+  char name[128]; /* times are ranked together only where this is the same */
+  int threads;    /* that a kernel runs on */
+  int vector_bytes;
+  int vector_registers;
+  int64_t l1_bytes, l2_bytes; /* data caches of one core */
+  int64_t l3_bytes;           /* shared; 0 for none */
+} loom_hardware;
+
+#endif

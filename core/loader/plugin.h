@@ -1,0 +1,35 @@
+/* Opens one plugin file. */
+#ifndef LOOM_LOADER_PLUGIN_H
+#define LOOM_LOADER_PLUGIN_H
+
+#include "base/arena.h"
+#include "loom/cost_model.h"
+#include "loom/runner.h"
+#include "loom/strategy.h"
+#include "loom/target.h"
+
+/* The descriptor and the table are our own copies, with NULL for what an older plugin lacks, and
+ * every required function is there. */
+typedef struct loom_loaded_plugin {
+  const char *path;
+  loom_plugin about;
+  union {
+    loom_cost_model_api cost_model;
+    loom_strategy_api strategy;
+    loom_target_api target;
+    loom_runner_api runner;
+  };
+} loom_loaded_plugin;
+
+loom_status loom_plugin_open(const char *path, loom_arena *arena, const loom_loaded_plugin **plugin,
+                             loom_error *error);
+/* "cost_model", "strategy", "target" or "runner". */
+const char *loom_plugin_kind_name(loom_plugin_kind kind);
+
+/* A plugin with the options that the user gave it. */
+typedef struct loom_choice {
+  const loom_loaded_plugin *plugin;
+  const loom_options *options;
+} loom_choice;
+
+#endif

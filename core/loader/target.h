@@ -1,0 +1,20 @@
+/* An instance of a target plugin. */
+#ifndef LOOM_LOADER_TARGET_H
+#define LOOM_LOADER_TARGET_H
+
+#include "loader/plugin.h"
+
+typedef struct loom_target {
+  loom_choice choice;
+  void *self;
+  loom_hardware host;     /* as passed to the plugin */
+  loom_hardware hardware; /* as the plugin describes it, checked */
+  loom_target_info info;  /* our copy */
+} loom_target;
+
+/* Borrows the choice's plugin and options until the target is closed. */
+loom_status loom_target_open(loom_choice choice, const loom_hardware *host, loom_target **target,
+                             loom_error *error);
+void loom_target_close(loom_target *target);
+
+#endif

@@ -1,0 +1,18 @@
+/* Turns an expression and a trace into a program. Programs live in the arena that is passed, and
+ * borrow from the compute. */
+#ifndef LOOM_LOWER_LOWER_H
+#define LOOM_LOWER_LOWER_H
+
+#include "lower/program.h"
+
+/* The program as the schedule has it: scalar stores, under loops that may be marked unrolled or
+ * vector. Loops of one iteration are left out. It is cheap, and is what features and people read.
+ * An empty trace gives plain nested loops. */
+loom_status loom_lower_nest(const loom_compute *compute, const char *trace, loom_arena *arena,
+                            const loom_program **program, loom_error *error);
+
+/* The program for a target: tails peeled, loops unrolled, vectors explicit. */
+loom_status loom_lower(const loom_compute *compute, const char *trace, loom_arena *arena,
+                       const loom_program **program, loom_error *error);
+
+#endif

@@ -1,0 +1,44 @@
+/* A lowered task: its kernels, and what a caller must pass to them. */
+#ifndef LOOM_LOWER_PROGRAM_H
+#define LOOM_LOWER_PROGRAM_H
+
+#include "expr/compute.h"
+
+#define LOOM_MAX_PACK_RANK 32
+
+/* A packed constant is a strided view of the original, stored densely. */
+typedef struct loom_packing {
+  int rank;
+  int64_t offset; /* in elements, as are the strides */
+  int64_t extents[LOOM_MAX_PACK_RANK], strides[LOOM_MAX_PACK_RANK];
+} loom_packing;
+
+/* Fills `packed`. Where the view leaves the source's `source_count` elements, it holds zeros. */
+void loom_packing_apply(const loom_packing *packing, size_t element_bytes, const void *source,
+                        int64_t source_count, void *packed);
+
+typedef enum loom_argument_kind {
+  LOOM_ARGUMENT_TENSOR,  /* a placeholder or an output, as it is */
+  LOOM_ARGUMENT_PACKED,  /* a constant placeholder, through `packing` */
+  LOOM_ARGUMENT_SCRATCH, /* passes values between kernels; holds anything at the start */
+} loom_argument_kind;
+
+typedef struct loom_argument {
+  loom_argument_kind kind;
+  int tensor; /* in the task's compute; meaningless for scratch */
+  const loom_buffer *buffer;
+  const loom_packing *packing;
+} loom_argument;
+
+/* A placeholder that no kernel reads as it is has no LOOM_ARGUMENT_TENSOR. */
+struct loom_program {
+  int argument_count, kernel_count;
+  const loom_argument *arguments;
+  const loom_kernel *kernels;
+  int64_t thread_scratch_bytes;
+};
+
+/* As a readable loop nest. */
+void loom_program_print(const loom_program *program, loom_text *text);
+
+#endif

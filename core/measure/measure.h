@@ -1,0 +1,47 @@
+/* Builds candidates in child processes, and has workers check and benchmark them. */
+#ifndef LOOM_MEASURE_MEASURE_H
+#define LOOM_MEASURE_MEASURE_H
+
+#include <signal.h>
+
+#include "loader/target.h"
+#include "loom/search.h"
+
+/* What every runner takes beside its own options: number, repeat, min_repeat_ms, timeout and
+ * flush_cache. Ends in NULL. */
+extern const loom_option *const loom_timing_options[];
+
+typedef struct loom_measurer_settings {
+  const loom_target *target;
+  loom_choice runner; /* its options include loom_timing_options */
+  int jobs;
+  bool weights_are_cold; /* what `flush_cache: auto` follows */
+  const volatile sig_atomic_t *interrupted;
+} loom_measurer_settings;
+
+typedef struct loom_measurer loom_measurer;
+
+/* Borrows what the settings point to. Code that the workers' machine cannot run is refused here,
+ * with LOOM_UNSUPPORTED. */
+loom_status loom_measurer_create(const loom_measurer_settings *settings, loom_measurer **measurer,
+                                 loom_error *error);
+void loom_measurer_destroy(loom_measurer *measurer);
+/* "warm", "cold-weights" or "cold". Times are ranked together only within one mode. */
+const char *loom_timing_mode(const loom_options *runner_options, bool weights_are_cold);
+
+/* Candidates of one task. */
+typedef struct loom_batch {
+  const loom_candidate *const *candidates;
+  size_t count;
+  const loom_candidate *incumbent; /* the best so far, or NULL */
+  double incumbent_ms;             /* its result's time_ms */
+  double deadline;                 /* by loom_clock_seconds; INFINITY for none */
+} loom_batch;
+
+/* Sets results[i] for each candidate, in `arena`; NULL for one that the deadline or an interrupt
+ * cut off, which is no error. A time_ms is below the incumbent's only for a candidate that beat it
+ * side by side. A candidate's failure is its result, not the call's. */
+loom_status loom_measure(loom_measurer *measurer, const loom_batch *batch, loom_arena *arena,
+                         const loom_result **results, loom_error *error);
+
+#endif

@@ -1,0 +1,77 @@
+/* Tunes a network's tasks within a budget, and compiles it with the best that is known. */
+#ifndef LOOM_TUNE_TUNE_H
+#define LOOM_TUNE_TUNE_H
+
+#include <signal.h>
+
+#include "graph/network.h"
+#include "loader/target.h"
+
+typedef struct loom_task_progress {
+  const char *name, *key;
+  int weight;
+  double flops;
+  int64_t trials, failed; /* in this run */
+  double best_ms;         /* 0 while it has no time */
+  double default_ms;      /* likewise */
+  bool finished;
+} loom_task_progress;
+
+typedef struct loom_progress {
+  int task_count;
+  const loom_task_progress *tasks;
+  int last_task;          /* whose batch just ended; -1 for none */
+  int64_t trials, failed; /* in this run */
+  int64_t resumed;        /* records taken from the log */
+  double seconds;
+  double seconds_left; /* negative when unknown */
+  double estimated_ms; /* the tasks' best times, weighted; 0 while one has none */
+} loom_progress;
+
+/* Either function may be NULL. */
+typedef struct loom_observer {
+  void *context;
+  void (*progress)(void *context, const loom_progress *progress);
+  void (*warn)(void *context, const char *message);
+} loom_observer;
+
+/* What `tune` and `compile` share. Everything is borrowed. */
+typedef struct loom_job {
+  const loom_network *network;
+  const loom_target *target;
+  const char *log_path;    /* or NULL */
+  const char *output_path; /* or NULL, when tuning */
+  const char *prefix;      /* of the module's symbols */
+  loom_observer observer;
+} loom_job;
+
+typedef enum loom_scheduler { LOOM_SCHEDULER_GRADIENT, LOOM_SCHEDULER_ROUND_ROBIN } loom_scheduler;
+
+typedef struct loom_tuning {
+  loom_choice strategy, cost_model, runner;
+  loom_scheduler scheduler;
+  int64_t trials;   /* negative for no limit */
+  double seconds;   /* 0 for no limit; covers all of the run, the module's writing too */
+  double started;   /* by loom_clock_seconds: when the budget began to count */
+  int64_t patience; /* trials without a gain after which a task ends; 0 for never */
+  uint64_t seed;
+  int jobs;
+  const volatile sig_atomic_t *interrupted;
+} loom_tuning;
+
+typedef struct loom_tune_summary {
+  int64_t trials, failed, resumed;
+  double seconds;
+  double latency_ms;         /* of the whole module, measured as `bench` does */
+  double untuned_latency_ms; /* the same with default schedules */
+  const char *stopped_by;    /* "trials", "time", "no-progress", "exhausted" or "interrupt" */
+} loom_tune_summary;
+
+/* The summary's counts are filled even after a failure or an interrupt. */
+loom_status loom_tune(const loom_job *job, const loom_tuning *tuning, loom_tune_summary *summary,
+                      loom_error *error);
+
+/* Writes the module, with each task's best record or else its default schedule. */
+loom_status loom_compile(const loom_job *job, int *tuned_task_count, loom_error *error);
+
+#endif
