@@ -8,6 +8,9 @@
 /* `threads` is the cores that the affinity mask and the cgroup's quota allow. Vector fields are 0.
  */
 loom_status loom_host_describe(loom_hardware *host, loom_error *error);
+/* The whole cores that the quotas under `mount` leave to the groups that the file lists, in the
+ * form of /proc/self/cgroup. At least 1; INT_MAX for no quota. */
+int loom_cgroup_cores(const char *groups_path, const char *mount);
 
 /* PREFIX/lib/loomtune/`name`, where the running program is in PREFIX/bin or PREFIX/lib/loomtune.
  * There lie "plugins", "executors", "loomtune-worker" and "loomtune-builder". NULL on failure. */

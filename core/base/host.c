@@ -1,0 +1,158 @@
+/* Finds this machine's cores, caches and name, and the installed parts of loomtune. */
+#include "base/host.h"
+
+#include <hwloc.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/numbers.h"
+
+/* Small enough for any current core, for a system that does not tell. */
+enum { FALLBACK_L1_BYTES = 32 * 1024, FALLBACK_L2_BYTES = 256 * 1024 };
+
+/* The number at `position` in a file of numbers; 0 for a missing file or a word such as "max". */
+static int64_t read_number(const char *folder, const char *name, int position) {
+  char path[2 * PATH_MAX];
+  loom_text content = {0};
+  loom_error ignored;
+  int64_t number = 0;
+  if (snprintf(path, sizeof path, "%s/%s", folder, name) < (int)sizeof path &&
+      loom_file_read(path, &content, &ignored) == LOOM_OK && content.data != NULL) {
+    char *next = content.data;
+    for (int i = 0; i <= position; i++)
+      number = strtoll(next, &next, 10);
+  }
+  loom_text_clear(&content);
+  return number;
+}
+
+/* Rounds down: a thread that the quota throttles makes all the others wait for it. */
+static int64_t group_quota(const char *folder) {
+  int64_t quota = read_number(folder, "cpu.max", 0);
+  int64_t period = read_number(folder, "cpu.max", 1);
+  if (quota <= 0) {
+    quota = read_number(folder, "cpu.cfs_quota_us", 0);
+    period = read_number(folder, "cpu.cfs_period_us", 0);
+  }
+  return quota > 0 && period > 0 ? loom_most(1, quota / period) : INT_MAX;
+}
+
+/* A group is also bound by the quota of every group above it. */
+static int64_t hierarchy_quota(const char *mount, const char *subfolder, const char *group) {
+  char folder[PATH_MAX];
+  if (snprintf(folder, sizeof folder, "%s%s%s/", mount, subfolder, group) >= (int)sizeof folder)
+    return INT_MAX;
+  const char *root_end = folder + strlen(mount) + strlen(subfolder);
+  int64_t cores = INT_MAX;
+  for (char *end = strrchr(folder, '/'); end != NULL && end >= root_end;
+       end = strrchr(folder, '/')) {
+    *end = '\0';
+    cores = loom_least(cores, group_quota(folder));
+  }
+  return cores;
+}
+
+int loom_cgroup_cores(const char *groups_path, const char *mount) {
+  loom_text groups = {0};
+  loom_error ignored;
+  int64_t cores = INT_MAX;
+  if (loom_file_read(groups_path, &groups, &ignored) == LOOM_OK && groups.data != NULL) {
+    char *rest = NULL;
+    /* Lines are "ID:CONTROLLERS:GROUP"; version 2 of cgroups names no controllers. */
+    for (char *line = strtok_r(groups.data, "\n", &rest); line != NULL;
+         line = strtok_r(NULL, "\n", &rest)) {
+      strsep(&line, ":");
+      char *controllers = strsep(&line, ":");
+      if (line != NULL && controllers[0] == '\0')
+        cores = loom_least(cores, hierarchy_quota(mount, "", line));
+      while (line != NULL && controllers != NULL)
+        if (strcmp(strsep(&controllers, ","), "cpu") == 0)
+          cores = loom_least(cores, hierarchy_quota(mount, "/cpu", line));
+    }
+  }
+  loom_text_clear(&groups);
+  return (int)cores;
+}
+
+/* Two hardware threads of one core share its vector units, so they count once. */
+static int allowed_cores(hwloc_topology_t topology, hwloc_const_cpuset_t allowed) {
+  int depth = hwloc_get_type_or_below_depth(topology, HWLOC_OBJ_CORE);
+  int count = 0;
+  for (hwloc_obj_t core = hwloc_get_next_obj_by_depth(topology, depth, NULL); core != NULL;
+       core = core->next_cousin)
+    count += hwloc_bitmap_intersects(core->cpuset, allowed);
+  return count > 0 ? count : 1;
+}
+
+static void copy_name(const char *model, loom_hardware *host) {
+  (void)snprintf(host->name, sizeof host->name, "%s", model + strspn(model, " "));
+  for (size_t end = strlen(host->name); end > 0 && host->name[end - 1] == ' '; end--)
+    host->name[end - 1] = '\0';
+}
+
+static void describe_core(hwloc_obj_t thread, loom_hardware *host) {
+  for (hwloc_obj_t part = thread; part != NULL; part = part->parent) {
+    int64_t bytes = hwloc_obj_type_is_dcache(part->type) ? (int64_t)part->attr->cache.size : 0;
+    const char *model = hwloc_obj_get_info_by_name(part, "CPUModel");
+    if (model != NULL)
+      copy_name(model, host);
+    if (part->type == HWLOC_OBJ_L1CACHE && bytes > 0)
+      host->l1_bytes = bytes;
+    if (part->type == HWLOC_OBJ_L2CACHE && bytes > 0)
+      host->l2_bytes = bytes;
+    if (part->type == HWLOC_OBJ_L3CACHE)
+      host->l3_bytes = bytes;
+  }
+}
+
+static bool describe_topology(hwloc_topology_t topology, loom_hardware *host) {
+  hwloc_cpuset_t allowed = hwloc_bitmap_alloc();
+  if (allowed == NULL)
+    return false;
+  if (hwloc_get_cpubind(topology, allowed, HWLOC_CPUBIND_PROCESS) != 0)
+    hwloc_bitmap_fill(allowed);
+  host->threads = allowed_cores(topology, allowed);
+  describe_core(hwloc_get_next_obj_inside_cpuset_by_type(topology, allowed, HWLOC_OBJ_PU, NULL),
+                host);
+  hwloc_bitmap_free(allowed);
+  return true;
+}
+
+loom_status loom_host_describe(loom_hardware *host, loom_error *error) {
+  *host = (loom_hardware){.size = sizeof *host,
+                          .family = LOOM_HARDWARE_CPU,
+                          .name = "unknown CPU",
+                          .l1_bytes = FALLBACK_L1_BYTES,
+                          .l2_bytes = FALLBACK_L2_BYTES};
+  hwloc_topology_t topology = NULL;
+  bool described = false;
+  if (hwloc_topology_init(&topology) == 0) {
+    described = hwloc_topology_load(topology) == 0 && describe_topology(topology, host);
+    hwloc_topology_destroy(topology);
+  }
+  if (!described)
+    return loom_fail(error, LOOM_FAILED, "hwloc cannot read this machine's cores and caches");
+  host->threads =
+      (int)loom_least(host->threads, loom_cgroup_cores("/proc/self/cgroup", "/sys/fs/cgroup"));
+  return LOOM_OK;
+}
+
+const char *loom_installed_path(loom_arena *arena, const char *name) {
+  static const char parts[] = "/lib/loomtune";
+  char folder[PATH_MAX];
+  ssize_t length = readlink("/proc/self/exe", folder, sizeof folder);
+  char *end = length > 0 && length < PATH_MAX ? memrchr(folder, '/', (size_t)length) : NULL;
+  if (end == NULL)
+    return NULL;
+  *end = '\0';
+  if ((size_t)(end - folder) >= strlen(parts) && strcmp(end - strlen(parts), parts) == 0)
+    return loom_arena_format(arena, "%s/%s", folder, name);
+  end = strrchr(folder, '/');
+  if (end != NULL)
+    *end = '\0';
+  return loom_arena_format(arena, "%s%s/%s", folder, parts, name);
+}
