@@ -1,0 +1,21 @@
+/* Arrays in NumPy's .npy files. Every error names the path. */
+#ifndef LOOM_BASE_NPY_H
+#define LOOM_BASE_NPY_H
+
+#include "base/arena.h"
+#include "base/shape.h"
+
+/* Dense and row-major. */
+typedef struct loom_array {
+  loom_dtype dtype;
+  loom_shape shape;
+  void *data;
+} loom_array;
+
+/* Reads versions 1 to 3 into the arena. Big-endian and Fortran-order files are converted; a type
+ * that is no loom_dtype is refused by name. */
+loom_status loom_npy_read(const char *path, loom_arena *arena, loom_array *array,
+                          loom_error *error);
+loom_status loom_npy_write(const char *path, const loom_array *array, loom_error *error);
+
+#endif
