@@ -1,0 +1,30 @@
+/* The log: one record a line, only ever appended to. */
+#ifndef LOOM_RECORDS_LOG_H
+#define LOOM_RECORDS_LOG_H
+
+#include "records/record.h"
+
+typedef struct loom_log_visitor {
+  void *context;
+  /* The record lives for the call; lines count from 1. A failure ends the scan. May be NULL. */
+  loom_status (*record)(void *context, const loom_record *record, int64_t line, loom_error *error);
+  /* Told of each torn line, which is skipped. May be NULL. */
+  void (*warn)(void *context, const char *message);
+} loom_log_visitor;
+
+/* Visits the records in order, holding one at a time. A missing file, a line that is no record
+ * and a newer format are LOOM_BAD_INPUT, with file and line. */
+loom_status loom_log_scan(const char *path, const loom_log_visitor *visitor, loom_error *error);
+
+typedef struct loom_log loom_log;
+
+/* Opens a log for appending, making it and its folder if need be. What it holds is scanned first,
+ * so a file that is no log is refused untouched. Borrows the path until the log is closed. */
+loom_status loom_log_open(const char *path, const loom_log_visitor *visitor, loom_log **log,
+                          loom_error *error);
+void loom_log_close(loom_log *log);
+/* Appends with one write under a lock, so several processes may share a log. */
+loom_status loom_log_append(loom_log *log, const loom_record *records, size_t count,
+                            loom_error *error);
+
+#endif

@@ -1,0 +1,184 @@
+/* Turns records into JSON and back. */
+#include "records/record.h"
+
+#include <limits.h>
+#include <math.h>
+#include <string.h>
+
+/* Whole numbers below this survive cJSON, which prints 15 digits. */
+#define MAX_WHOLE_NUMBER 1e15
+
+static const char *const outcome_names[] = {
+    [LOOM_OUTCOME_OK] = "ok",
+    [LOOM_OUTCOME_BUILD_FAILED] = "build-failed",
+    [LOOM_OUTCOME_CRASHED] = "crashed",
+    [LOOM_OUTCOME_TIMED_OUT] = "timed-out",
+    [LOOM_OUTCOME_WRONG_VALUES] = "wrong-values",
+};
+
+typedef struct text_field {
+  const char *name;
+  size_t offset;
+  bool may_be_null;
+} text_field;
+
+static const text_field text_fields[] = {
+    {.name = "key", .offset = offsetof(loom_record, key)},
+    {.name = "name", .offset = offsetof(loom_record, name)},
+    {.name = "expression", .offset = offsetof(loom_record, expression)},
+    {.name = "trace", .offset = offsetof(loom_record, trace)},
+    {.name = "target", .offset = offsetof(loom_record, target)},
+    {.name = "host_target", .offset = offsetof(loom_record, host_target), .may_be_null = true},
+    {.name = "hardware", .offset = offsetof(loom_record, hardware)},
+    {.name = "timing", .offset = offsetof(loom_record, timing)},
+};
+
+static const char *text_of(const loom_record *record, const text_field *field) {
+  return *(const char *const *)((const char *)record + field->offset);
+}
+
+static const char **text_slot(loom_record *record, const text_field *field) {
+  return (const char **)((char *)record + field->offset);
+}
+
+const char *loom_outcome_name(loom_outcome outcome) {
+  return outcome_names[outcome];
+}
+
+static bool add_text(cJSON *json, const char *name, const char *text) {
+  return (text ? cJSON_AddStringToObject(json, name, text) : cJSON_AddNullToObject(json, name)) !=
+         NULL;
+}
+
+static bool add_result(cJSON *json, const loom_result *result) {
+  if (!add_text(json, "outcome", loom_outcome_name(result->outcome)))
+    return false;
+  if (result->outcome != LOOM_OUTCOME_OK)
+    return add_text(json, "error", result->message ? result->message : "");
+  bool added = cJSON_AddNumberToObject(json, "time_ms", result->time_ms) != NULL;
+  cJSON *runs = cJSON_AddArrayToObject(json, "run_ms");
+  added = added && runs != NULL;
+  for (int i = 0; added && i < result->run_count; i++)
+    added = cJSON_AddItemToArray(runs, cJSON_CreateNumber(result->run_ms[i]));
+  return added;
+}
+
+cJSON *loom_record_to_json(const loom_record *record) {
+  cJSON *json = cJSON_CreateObject();
+  /* The version comes first: a torn line is known by it. */
+  bool added = cJSON_AddNumberToObject(json, "version", LOOM_RECORD_VERSION) != NULL;
+  for (size_t i = 0; i < LOOM_COUNT(text_fields); i++)
+    added = added && add_text(json, text_fields[i].name, text_of(record, &text_fields[i]));
+  if (added && cJSON_AddNumberToObject(json, "threads", record->threads) &&
+      add_result(json, &record->result) &&
+      cJSON_AddNumberToObject(json, "timestamp", (double)record->timestamp))
+    return json;
+  cJSON_Delete(json);
+  return NULL;
+}
+
+static loom_status refuse_field(const char *name, const char *expected, loom_error *error) {
+  return loom_fail(error, LOOM_BAD_INPUT, "not a loomtune record: \"%s\" must be %s", name,
+                   expected);
+}
+
+static loom_status read_text(const cJSON *json, const char *name, const char **text,
+                             loom_error *error) {
+  *text = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(json, name));
+  return *text ? LOOM_OK : refuse_field(name, "a string", error);
+}
+
+static loom_status read_whole(const cJSON *json, const char *name, double least, double most,
+                              int64_t *value, loom_error *error) {
+  double number = cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(json, name));
+  if (!(number >= least && number <= most) || number != floor(number))
+    return refuse_field(name, least > 0 ? "a positive whole number" : "a whole number", error);
+  *value = (int64_t)number;
+  return LOOM_OK;
+}
+
+static loom_status read_times(const cJSON *json, loom_arena *arena, loom_result *result,
+                              loom_error *error) {
+  result->time_ms = cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(json, "time_ms"));
+  if (!isfinite(result->time_ms) || result->time_ms <= 0)
+    return refuse_field("time_ms", "a positive number", error);
+  const cJSON *runs = cJSON_GetObjectItemCaseSensitive(json, "run_ms");
+  if (!cJSON_IsArray(runs))
+    return refuse_field("run_ms", "a list of times", error);
+  double *run_ms = LOOM_NEW(arena, double, (size_t)cJSON_GetArraySize(runs) + 1);
+  if (!run_ms)
+    return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+  for (const cJSON *run = runs->child; run; run = run->next) {
+    double time_ms = cJSON_GetNumberValue(run);
+    if (!isfinite(time_ms) || time_ms < 0)
+      return refuse_field("run_ms", "a list of times", error);
+    run_ms[result->run_count++] = time_ms;
+  }
+  result->run_ms = run_ms;
+  return LOOM_OK;
+}
+
+static loom_status read_result(const cJSON *json, loom_arena *arena, loom_result *result,
+                               loom_error *error) {
+  const char *outcome = NULL;
+  LOOM_TRY(read_text(json, "outcome", &outcome, error));
+  for (size_t i = 0; i < LOOM_COUNT(outcome_names); i++) {
+    if (strcmp(outcome, outcome_names[i]) != 0)
+      continue;
+    *result = (loom_result){.size = sizeof *result, .outcome = (loom_outcome)i};
+    return result->outcome == LOOM_OUTCOME_OK ? read_times(json, arena, result, error)
+                                              : read_text(json, "error", &result->message, error);
+  }
+  return refuse_field("outcome", "ok, build-failed, crashed, timed-out or wrong-values", error);
+}
+
+loom_status loom_record_from_json(const cJSON *json, loom_arena *arena, loom_record *record,
+                                  loom_error *error) {
+  *record = (loom_record){0};
+  int64_t version = 0;
+  LOOM_TRY(read_whole(json, "version", 1, INT_MAX, &version, error));
+  if (version > LOOM_RECORD_VERSION)
+    return loom_fail(error, LOOM_BAD_INPUT,
+                     "the record has format version %d, and this loomtune reads up to %d: "
+                     "upgrade loomtune, or use another log",
+                     (int)version, LOOM_RECORD_VERSION);
+  for (size_t i = 0; i < LOOM_COUNT(text_fields); i++) {
+    const text_field *field = &text_fields[i];
+    if (!field->may_be_null || !cJSON_IsNull(cJSON_GetObjectItemCaseSensitive(json, field->name)))
+      LOOM_TRY(read_text(json, field->name, text_slot(record, field), error));
+  }
+  int64_t threads = 0;
+  LOOM_TRY(read_whole(json, "threads", 1, INT_MAX, &threads, error));
+  record->threads = (int)threads;
+  LOOM_TRY(read_whole(json, "timestamp", 0, MAX_WHOLE_NUMBER, &record->timestamp, error));
+  return read_result(json, arena, &record->result, error);
+}
+
+static bool move_text(const char **text, loom_arena *arena) {
+  if (!*text)
+    return true;
+  *text = loom_arena_copy(arena, *text, strlen(*text) + 1);
+  return *text != NULL;
+}
+
+loom_record *loom_record_copy(const loom_record *record, loom_arena *arena) {
+  loom_record *copy = loom_arena_copy(arena, record, sizeof *record);
+  bool copied = copy && move_text(&copy->result.message, arena);
+  for (size_t i = 0; i < LOOM_COUNT(text_fields); i++)
+    copied = copied && move_text(text_slot(copy, &text_fields[i]), arena);
+  if (!copied)
+    return NULL;
+  size_t run_bytes = (size_t)record->result.run_count * sizeof(double);
+  copy->result.run_ms = run_bytes ? loom_arena_copy(arena, record->result.run_ms, run_bytes) : NULL;
+  return copy->result.run_ms || !run_bytes ? copy : NULL;
+}
+
+static bool same_text(const char *a, const char *b) {
+  return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+bool loom_records_comparable(const loom_record *a, const loom_record *b) {
+  return same_text(a->key, b->key) && same_text(a->target, b->target) &&
+         same_text(a->host_target, b->host_target) && same_text(a->hardware, b->hardware) &&
+         a->threads == b->threads && same_text(a->timing, b->timing);
+}

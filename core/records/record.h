@@ -1,0 +1,39 @@
+/* One trial as the log keeps it. docs/records.md gives the format. */
+#ifndef LOOM_RECORDS_RECORD_H
+#define LOOM_RECORDS_RECORD_H
+
+#include <cJSON.h>
+
+#include "base/arena.h"
+#include "loom/search.h"
+
+#define LOOM_RECORD_VERSION 1
+
+typedef struct loom_record {
+  const char *key;
+  const char *name;       /* of the task, for people only */
+  const char *expression; /* canonical text */
+  const char *trace;
+  const char *target;      /* its identity */
+  const char *host_target; /* NULL where the target is its own host */
+  const char *hardware;
+  int threads;
+  const char *timing;
+  loom_result result;
+  int64_t timestamp; /* seconds since 1970 */
+} loom_record;
+
+/* "ok", "build-failed", "crashed", "timed-out" or "wrong-values". */
+const char *loom_outcome_name(loom_outcome outcome);
+
+/* The caller deletes the object. NULL when out of memory. */
+cJSON *loom_record_to_json(const loom_record *record);
+/* The record borrows its strings from `json`, and keeps its run times in `arena`. */
+loom_status loom_record_from_json(const cJSON *json, loom_arena *arena, loom_record *record,
+                                  loom_error *error);
+/* A copy that lies wholly in `arena`, or NULL. */
+loom_record *loom_record_copy(const loom_record *record, loom_arena *arena);
+/* Whether two times may be ranked: the same task, targets, hardware, threads and timing mode. */
+bool loom_records_comparable(const loom_record *a, const loom_record *b);
+
+#endif
