@@ -15,6 +15,11 @@ loom_status loom_options_create(loom_arena *arena, const char *owner,
 loom_status loom_options_set(loom_options *options, const char *name, const char *value,
                              loom_error *error);
 
+/* Whether two names are the same but for `_` and `-`. */
+bool loom_names_match(const char *a, const char *b);
+/* The option's index, or -1. */
+int loom_options_find(const loom_options *options, const char *name);
+
 /* Every option, in the schemas' order. */
 int loom_options_count(const loom_options *options);
 const loom_option *loom_options_option(const loom_options *options, int index);

@@ -25,6 +25,10 @@ loom_status loom_plugin_open(const char *path, loom_arena *arena, const loom_loa
                              loom_error *error);
 /* "cost_model", "strategy", "target" or "runner". */
 const char *loom_plugin_kind_name(loom_plugin_kind kind);
+/* Returns the status of a call into the plugin, and names the plugin in a failure's text. Empty
+ * the text before the call, as a plugin may forget to set it. */
+loom_status loom_plugin_blame(const loom_loaded_plugin *plugin, loom_status status,
+                              loom_error *error);
 
 /* A plugin with the options that the user gave it. */
 typedef struct loom_choice {

@@ -1,0 +1,65 @@
+/* An instance of a target plugin. */
+#include "loader/target.h"
+
+#include <stdlib.h>
+
+#include "loader/sized.h"
+
+static loom_status check_hardware(const loom_hardware *hardware, loom_error *error) {
+  if (hardware->family != LOOM_HARDWARE_CPU)
+    return loom_fail(error, LOOM_UNSUPPORTED, "its hardware family, %d, is unknown",
+                     (int)hardware->family);
+  if (hardware->threads < 1 || hardware->vector_registers < 1 || hardware->l1_bytes < 1 ||
+      hardware->l2_bytes < 1 || hardware->l3_bytes < 0)
+    return loom_fail(error, LOOM_BAD_INPUT,
+                     "its hardware needs threads, vector registers, and L1 and L2 caches");
+  if (hardware->vector_bytes < 4 || (hardware->vector_bytes & (hardware->vector_bytes - 1)) != 0)
+    return loom_fail(error, LOOM_BAD_INPUT, "its vectors have %d bytes, not a power of two from 4",
+                     hardware->vector_bytes);
+  return LOOM_OK;
+}
+
+static loom_status read_description(loom_target *target, loom_error *error) {
+  loom_target_info *info = &target->info;
+  const loom_target_info *theirs = target->choice.plugin->target.describe(target->self);
+  if (theirs != NULL)
+    loom_sized_copy(info, sizeof *info, theirs);
+  if (info->hardware == NULL || info->identity == NULL || info->executor == NULL)
+    return loom_fail(error, LOOM_FAILED, "its description lacks hardware, identity or executor");
+  if (info->needs == NULL)
+    info->needs = "";
+  loom_sized_copy(&target->hardware, sizeof target->hardware, info->hardware);
+  target->hardware.name[sizeof target->hardware.name - 1] = '\0';
+  info->hardware = &target->hardware;
+  return check_hardware(&target->hardware, error);
+}
+
+loom_status loom_target_open(loom_choice choice, const loom_hardware *host, loom_target **target,
+                             loom_error *error) {
+  loom_target *opened = calloc(1, sizeof *opened);
+  if (opened == NULL)
+    return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+  opened->choice = choice;
+  opened->host = *host;
+  error->text[0] = '\0';
+  loom_status status =
+      choice.plugin->target.create(choice.options, &opened->host, &opened->self, error);
+  if (status != LOOM_OK) {
+    free(opened);
+    return loom_plugin_blame(choice.plugin, status, error);
+  }
+  status = read_description(opened, error);
+  if (status != LOOM_OK) {
+    loom_target_close(opened);
+    return loom_plugin_blame(choice.plugin, status, error);
+  }
+  *target = opened;
+  return LOOM_OK;
+}
+
+void loom_target_close(loom_target *target) {
+  if (target == NULL)
+    return;
+  target->choice.plugin->target.destroy(target->self);
+  free(target);
+}
