@@ -1,0 +1,54 @@
+/* Repeats a call of each library, so that no timed call pays for Python. The functions come as
+ * pointers, so this file needs none of the libraries' headers. */
+
+enum { ROW_MAJOR = 101, NO_TRANSPOSE = 111, TRANSPOSE = 112 }; /* as in cblas.h */
+
+typedef int module_run(void *instance, const void *const *inputs, void *const *outputs);
+typedef int dnnl_execute(void *primitive, void *stream, int count, const void *arguments);
+typedef int dnnl_wait(void *stream);
+typedef void blas_sgemm(int order, int a_form, int b_form, int m, int n, int k, float alpha,
+                        const float *a, int a_stride, const float *b, int b_stride, float beta,
+                        float *c, int c_stride);
+typedef void blas_sgemv(int order, int form, int rows, int columns, float alpha,
+                        const float *matrix, int stride, const float *x, int x_step, float beta,
+                        float *y, int y_step);
+
+int repeat_module(int calls, module_run *run, void *instance, const void *const *inputs,
+                  void *const *outputs) {
+  int status = 0;
+  for (int call = 0; call < calls && status == 0; call++)
+    status = run(instance, inputs, outputs);
+  return status;
+}
+
+int repeat_primitive(int calls, dnnl_execute *execute, dnnl_wait *wait, void *primitive,
+                     void *stream, int count, const void *arguments) {
+  int status = 0;
+  for (int call = 0; call < calls && status == 0; call++) {
+    status = execute(primitive, stream, count, arguments);
+    if (status == 0)
+      status = wait(stream);
+  }
+  return status;
+}
+
+/* `b` is [k, n], or [n, k] if `transposed`. */
+int repeat_sgemm(int calls, blas_sgemm *sgemm, int transposed, int m, int n, int k, const float *a,
+                 const float *b, float *c) {
+  for (int call = 0; call < calls; call++)
+    sgemm(ROW_MAJOR, NO_TRANSPOSE, transposed ? TRANSPOSE : NO_TRANSPOSE, m, n, k, 1, a, k, b,
+          transposed ? k : n, 0, c, n);
+  return 0;
+}
+
+/* The same product, for m = 1. */
+int repeat_sgemv(int calls, blas_sgemv *sgemv, int transposed, int n, int k, const float *a,
+                 const float *b, float *c) {
+  for (int call = 0; call < calls; call++) {
+    if (transposed)
+      sgemv(ROW_MAJOR, NO_TRANSPOSE, n, k, 1, b, k, a, 1, 0, c, 1);
+    else
+      sgemv(ROW_MAJOR, TRANSPOSE, k, n, 1, b, n, a, 1, 0, c, 1);
+  }
+  return 0;
+}
