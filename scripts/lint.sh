@@ -1,0 +1,51 @@
+#!/usr/bin/env bash
+# Runs every linter, even after one has failed, and installs those that are missing.
+set -euo pipefail
+# shellcheck source=scripts/common.sh
+source "$(dirname "$0")/common.sh"
+
+venv=$build_dir/lint-venv
+failed=()
+
+install_python_linters() {
+  if ! cmp -s scripts/lint-requirements.txt "$venv/installed.txt"; then
+    /usr/bin/python3 -m venv --clear "$venv"
+    "$venv/bin/pip" install --quiet --disable-pip-version-check -r scripts/lint-requirements.txt
+    cp scripts/lint-requirements.txt "$venv/installed.txt"
+  fi
+}
+
+c_files() {
+  find bench core examples plugins tests -name "$1" -print0
+}
+
+check_format() {
+  c_files '*.[ch]' | xargs -0 clang-format-19 --dry-run --Werror
+}
+
+# Files that the build does not compile borrow the flags of their nearest neighbour.
+check_c() {
+  c_files '*.c' | xargs -0 -n 4 -P "$(nproc)" clang-tidy-19 -p "$build_dir" --quiet 2>&1 |
+    sed -E '/^[0-9]+ warnings? generated\.$/d'
+}
+
+lint() {
+  echo "== $1"
+  "${@:2}" || failed+=("$1")
+}
+
+install_packages clang-format-19 clang-tidy-19 shellcheck python3-venv ca-certificates
+scripts/setup.sh -DLOOM_TESTS=ON # clang-tidy needs the compile commands and the generated headers
+install_python_linters
+
+lint clang-format check_format
+lint clang-tidy check_c
+lint shellcheck shellcheck scripts/*.sh .ci/run
+lint "ruff format" "$venv/bin/ruff" format --diff --quiet bench
+lint "ruff check" "$venv/bin/ruff" check --quiet bench
+lint mypy "$venv/bin/mypy" --config-file bench/pyproject.toml bench
+
+if ((${#failed[@]} > 0)); then
+  printf 'failed: %s\n' "${failed[@]}" >&2
+  exit 1
+fi

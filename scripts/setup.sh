@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# Installs the Debian 12 packages that are missing, and builds build/bin/loomtune.
+# Arguments go to CMake. LOOM_BUILD_DIR names another folder than build.
+set -euo pipefail
+# shellcheck source=scripts/common.sh
+source "$(dirname "$0")/common.sh"
+
+install_packages \
+  gcc libc6-dev binutils cmake ninja-build pkgconf \
+  llvm-19-dev lld-19 libxgboost-dev libhwloc-dev libyaml-dev libcjson-dev \
+  libonnx-dev libprotobuf-c-dev protobuf-c-compiler \
+  libcmocka-dev libonnx-testdata qemu-user
+
+configure "$@"
+cmake --build "$build_dir" --parallel "$(nproc)"
