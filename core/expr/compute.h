@@ -43,6 +43,18 @@ static inline bool loom_is_placeholder(const loom_tensor *tensor) {
   return tensor->role == LOOM_ROLE_INPUT || tensor->role == LOOM_ROLE_CONSTANT;
 }
 
+static inline int loom_axis_count(const loom_tensor *tensor) {
+  return tensor->shape.rank + tensor->reduction.rank;
+}
+
+static inline int64_t loom_axis_extent(const loom_tensor *tensor, int axis) {
+  int rank = tensor->shape.rank;
+  return axis < rank ? tensor->shape.extents[axis] : tensor->reduction.extents[axis - rank];
+}
+
+/* A letter: from i for the shape, from r for the reduction. */
+const char *loom_axis_name(const loom_tensor *tensor, int axis);
+
 /* These add a tensor and return its number, or 0 once the builder has failed. Names are copied.
  * Stages start as LOOM_ROLE_INTERNAL. */
 int loom_compute_add(loom_builder *builder, loom_compute *compute, const loom_tensor *tensor);

@@ -98,6 +98,8 @@ static inline bool loom_is_binary(const loom_expr *expr, loom_binary_op op) {
   return expr->kind == LOOM_EXPR_BINARY && expr->binary.op == op;
 }
 
+/* What tells nodes of one kind and type apart, other than their children. */
+uint64_t loom_expr_detail(const loom_expr *expr);
 bool loom_expr_equal(const loom_expr *a, const loom_expr *b);
 /* Writes the node's children, and returns how many. */
 int loom_expr_children(const loom_expr *expr, const loom_expr *children[LOOM_MAX_CHILDREN]);
@@ -109,5 +111,14 @@ const loom_expr *loom_expr_map(loom_builder *builder, const loom_expr *expr, loo
 /* Puts values[v] for each variable v below `count`, all at once; a NULL entry stays as it is. */
 const loom_expr *loom_substitute(loom_builder *builder, const loom_expr *expr,
                                  const loom_expr *const *values, int count);
+
+typedef struct loom_reads {
+  int count;
+  bool overflowed; /* there are more than these */
+  const loom_expr *items[LOOM_MAX_TENSORS];
+} loom_reads;
+
+/* The distinct reads, in some expressions, of the tensors whose bits are set. */
+void loom_find_reads(const loom_expr *const *exprs, int count, uint64_t tensors, loom_reads *reads);
 
 #endif

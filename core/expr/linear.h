@@ -23,6 +23,9 @@ typedef struct loom_linear {
 void loom_linear_from(const loom_expr *expr, loom_linear *linear);
 /* Adds `scale` times the expression; false, with `linear` spoilt, where that does not fit. */
 bool loom_linear_add(loom_linear *linear, const loom_expr *expr, int64_t scale);
+void loom_linear_remove(loom_linear *linear, int term);
+/* Moves the terms that use any of `variables` into `taken`; the constant stays. */
+void loom_linear_take(loom_linear *linear, uint64_t variables, loom_linear *taken);
 /* Outer loops' terms are summed first, so that their sum can leave the inner loops. */
 const loom_expr *loom_linear_expr(loom_builder *builder, const loom_linear *linear);
 /* How far the expression moves when `variable` grows by 1; false where that is no constant. */
