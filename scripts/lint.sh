@@ -16,7 +16,7 @@ install_python_linters() {
 }
 
 c_files() {
-  find bench core examples plugins tests -name "$1" -print0
+  find . \( -path './build*' -o -path "./$build_dir" -o -path './.*' \) -prune -o -name "$1" -print0
 }
 
 check_format() {
@@ -25,7 +25,7 @@ check_format() {
 
 # Files that the build does not compile borrow the flags of their nearest neighbour.
 check_c() {
-  c_files '*.c' | xargs -0 -n 4 -P "$(nproc)" clang-tidy-19 -p "$build_dir" --quiet 2>&1 |
+  c_files '*.c' | xargs -0 -n 1 -P "$(nproc)" clang-tidy-19 -p "$build_dir" --quiet 2>&1 |
     sed -E '/^[0-9]+ warnings? generated\.$/d'
 }
 
