@@ -1,0 +1,22 @@
+/* All that the runtime knows of the processor's architecture. */
+#ifndef LOOM_RUNTIME_CPU_H
+#define LOOM_RUNTIME_CPU_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* The first entry of `needs`, such as "x86_64,avx2,fma", that this CPU or its operating system
+ * lacks, or NULL. An unknown entry is lacking. The result points into `needs`, and is `*length`
+ * characters long; `length` may be NULL. */
+const char *loom_cpu_lacks(const char *needs, size_t *length);
+
+typedef uint64_t loom_float_state;
+
+/* Makes this thread flush subnormals, round to nearest and trap nothing. Returns the old state. */
+loom_float_state loom_cpu_flush_subnormals(void);
+void loom_cpu_restore(loom_float_state state);
+
+/* Tells the core that this thread is spinning. */
+void loom_cpu_pause(void);
+
+#endif

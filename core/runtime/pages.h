@@ -1,0 +1,19 @@
+/* Memory for kernels, straight from the system. */
+#ifndef LOOM_RUNTIME_PAGES_H
+#define LOOM_RUNTIME_PAGES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Holds nothing when zeroed. */
+typedef struct loom_pages {
+  char *data;
+  void *mapping;
+  size_t mapping_bytes;
+} loom_pages;
+
+/* Zeroed memory that starts at a page, and lies in huge pages where that pays and is allowed. */
+bool loom_pages_map(loom_pages *pages, size_t size_bytes);
+void loom_pages_unmap(loom_pages *pages);
+
+#endif
