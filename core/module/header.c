@@ -1,0 +1,150 @@
+/* Declares runtime/entry.h's functions and types under a module's prefix. */
+#include "module/header.h"
+
+#include <string.h>
+
+#include "base/file.h"
+
+#define LOWER_CASE "abcdefghijklmnopqrstuvwxyz"
+#define LETTERS LOWER_CASE "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+enum { MAX_PREFIX_LENGTH = 64 };
+
+/* With these, PREFIX_create would replace a function of the C library or of the runtime. */
+static const char *const taken_prefixes[] = {"loomrt1", "pthread", "pthread_key", "thrd",
+                                             "tss",     "timer",   "epoll",       "memfd"};
+
+/* '$' stands for the prefix, and '@' for the prefix in capitals. */
+static const char declarations[] =
+    "#ifndef LOOMTUNE_MODULE_$_H\n"
+    "#define LOOMTUNE_MODULE_$_H\n"
+    "\n"
+    "#include <stddef.h>\n"
+    "#include <stdint.h>\n"
+    "\n"
+    "#ifdef __cplusplus\n"
+    "extern \"C\" {\n"
+    "#endif\n"
+    "\n"
+    "/* Statuses. */\n"
+    "enum {\n"
+    "  @_OK = 0,\n"
+    "  @_WRONG_CPU = 1,\n"
+    "  @_BAD_ARGUMENT = 2,\n"
+    "  @_UNREADABLE_WEIGHTS = 3, /* errno says why */\n"
+    "  @_DAMAGED_WEIGHTS = 4,\n"
+    "  @_WRONG_WEIGHTS = 5,\n"
+    "  @_NO_RESOURCES = 6\n"
+    "};\n"
+    "\n"
+    "/* Element types. A bool is one byte, 0 or 1. */\n"
+    "enum { @_FLOAT32 = 0, @_INT64 = 1, @_INT32 = 2, @_BOOL = 3 };\n"
+    "\n"
+    "/* An input or an output. The pointers live as long as the library. */\n"
+    "typedef struct $_tensor {\n"
+    "  const char *name;\n"
+    "  int dtype;\n"
+    "  const char *dtype_name; /* such as \"float32\" */\n"
+    "  int rank;\n"
+    "  const int64_t *shape;\n"
+    "  size_t size_bytes;\n"
+    "} $_tensor;\n"
+    "\n"
+    "typedef struct $_options {\n"
+    "  size_t size; /* sizeof($_options) */\n"
+    "  int threads; /* 0 for the count compiled for, or the cores allowed if fewer */\n"
+    "} $_options;\n"
+    "\n"
+    "/* Holds all state. Instances are independent; each takes one call at a time. */\n"
+    "typedef struct $_instance $_instance;\n"
+    "\n"
+    "/* Checks the CPU, maps model.weights and starts threads. `options` may be NULL. The file\n"
+    " * may be replaced or removed later, but not written to. Returns a status. */\n"
+    "int $_create(const char *weights_path, const $_options *options,\n"
+    "    $_instance **instance);\n"
+    "\n"
+    "/* Takes a buffer for each input and each output, in order: dense, row-major and aligned to\n"
+    " * an element. An output must overlap no other buffer. Returns a status. */\n"
+    "int $_run($_instance *instance, const void *const *inputs, void *const *outputs);\n"
+    "\n"
+    "/* Accepts NULL. */\n"
+    "void $_destroy($_instance *instance);\n"
+    "\n"
+    "int $_input_count(void);\n"
+    "int $_output_count(void);\n"
+    "\n"
+    "/* These fill `tensor`, and return a status. */\n"
+    "int $_input(int index, $_tensor *tensor);\n"
+    "int $_output(int index, $_tensor *tensor);\n"
+    "\n"
+    "/* Never NULL; lives as long as the library. */\n"
+    "const char *$_error_text(int status);\n"
+    "\n"
+    "#ifdef __cplusplus\n"
+    "}\n"
+    "#endif\n"
+    "\n"
+    "#endif\n";
+
+loom_status loom_prefix_check(const char *prefix, loom_error *error) {
+  size_t length = strlen(prefix);
+  if (strspn(prefix, LETTERS) == 0 || strspn(prefix, LETTERS "0123456789_") != length ||
+      length > MAX_PREFIX_LENGTH)
+    return loom_fail(error, LOOM_BAD_INPUT,
+                     "the prefix must be a letter followed by letters, digits or '_', %d at most",
+                     MAX_PREFIX_LENGTH);
+  for (size_t i = 0; i < LOOM_COUNT(taken_prefixes); i++)
+    if (strcmp(prefix, taken_prefixes[i]) == 0)
+      return loom_fail(error, LOOM_BAD_INPUT, "the prefix %s is taken: %s_create exists already",
+                       prefix, prefix);
+  return LOOM_OK;
+}
+
+/* As a C string that cannot end a comment or a line, nor form a trigraph. */
+static void print_name(loom_text *text, const char *name) {
+  loom_text_format(text, "\"");
+  for (const unsigned char *c = (const unsigned char *)name; *c != '\0'; c++) {
+    bool plain = *c >= ' ' && *c <= '~' && strchr("*?\\\"", *c) == NULL;
+    loom_text_format(text, plain ? "%c" : "\\%03o", *c);
+  }
+  loom_text_format(text, "\"");
+}
+
+static void print_ports(loom_text *text, const char *kind, const loom_network *network,
+                        const int *values, int count) {
+  for (int i = 0; i < count; i++) {
+    const loom_value *value = &network->values[values[i]];
+    loom_text_format(text, " *   %s %d: ", kind, i);
+    print_name(text, value->name);
+    loom_text_format(text, ", %s, ", loom_dtype_name(value->dtype));
+    loom_shape_print(&value->shape, text);
+    loom_text_format(text, "\n");
+  }
+}
+
+static void print_capitals(loom_text *text, const char *word) {
+  for (const char *c = word; *c != '\0'; c++)
+    loom_text_format(text, "%c", strchr(LOWER_CASE, *c) != NULL ? *c - 'a' + 'A' : *c);
+}
+
+loom_status loom_header_write(const loom_network *network, const char *prefix, const char *path,
+                              loom_error *error) {
+  loom_text text = {0};
+  loom_text_format(&text, "/* A model compiled by loomtune " LOOM_VERSION
+                          ". Link model.so, or model.a with -lpthread -lm.\n *\n");
+  print_ports(&text, "input", network, network->inputs, network->input_count);
+  print_ports(&text, "output", network, network->outputs, network->output_count);
+  loom_text_format(&text, " */\n");
+  for (const char *c = declarations; *c != '\0'; c++) {
+    if (*c == '$')
+      loom_text_format(&text, "%s", prefix);
+    else if (*c == '@')
+      print_capitals(&text, prefix);
+    else
+      loom_text_append(&text, c, 1);
+  }
+  loom_status status = loom_text_status(&text, error);
+  if (status == LOOM_OK)
+    status = loom_file_write(path, text.data, text.length, error);
+  loom_text_clear(&text);
+  return status;
+}

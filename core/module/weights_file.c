@@ -1,0 +1,102 @@
+/* Streams constants to disk; only the one being packed is ever held twice. */
+#include "module/weights_file.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/numbers.h"
+
+typedef struct loom_weights_entry {
+  const struct loom_weights_entry *next;
+  const loom_value *constant;
+  const loom_packing *packing;
+  int64_t offset_bytes;
+} loom_weights_entry;
+
+static loom_status cannot_write(const loom_weights_file *file, loom_error *error) {
+  return loom_fail(error, LOOM_FAILED, "%s: cannot write: %s", file->path, strerror(errno));
+}
+
+static loom_status append(loom_weights_file *file, const void *data, size_t size_bytes,
+                          loom_error *error) {
+  static const char zeros[LOOM_WEIGHTS_ALIGNMENT];
+  size_t padding_bytes = -size_bytes % LOOM_WEIGHTS_ALIGNMENT;
+  if (fwrite(data, 1, size_bytes, file->stream) != size_bytes ||
+      fwrite(zeros, 1, padding_bytes, file->stream) != padding_bytes)
+    return cannot_write(file, error);
+  file->header.id = loom_scramble(file->header.id ^ loom_hash_bytes(data, size_bytes));
+  file->header.file_bytes += size_bytes + padding_bytes;
+  return LOOM_OK;
+}
+
+static loom_status append_constant(loom_weights_file *file, const loom_value *constant,
+                                   const loom_packing *packing, loom_error *error) {
+  size_t element_bytes = loom_dtype_size(constant->dtype);
+  int64_t count = loom_shape_count(&constant->shape);
+  if (packing == NULL)
+    return append(file, constant->data, count * element_bytes, error);
+  size_t packed_bytes = element_bytes;
+  for (int axis = 0; axis < packing->rank; axis++)
+    packed_bytes *= packing->extents[axis];
+  void *packed = malloc(packed_bytes);
+  if (packed == NULL)
+    return loom_fail(error, LOOM_NO_MEMORY, "out of memory while packing weights");
+  loom_packing_apply(packing, element_bytes, constant->data, count, packed);
+  loom_status status = append(file, packed, packed_bytes, error);
+  free(packed);
+  return status;
+}
+
+static bool same_packing(const loom_packing *a, const loom_packing *b) {
+  if (a == NULL || b == NULL)
+    return a == b;
+  return a->rank == b->rank && a->offset == b->offset &&
+         memcmp(a->extents, b->extents, a->rank * sizeof a->extents[0]) == 0 &&
+         memcmp(a->strides, b->strides, a->rank * sizeof a->strides[0]) == 0;
+}
+
+loom_status loom_weights_add(loom_weights_file *file, const loom_value *constant,
+                             const loom_packing *packing, int64_t *offset_bytes,
+                             loom_error *error) {
+  for (const loom_weights_entry *entry = file->entries; entry != NULL; entry = entry->next) {
+    if (entry->constant == constant && same_packing(entry->packing, packing)) {
+      *offset_bytes = entry->offset_bytes;
+      return LOOM_OK;
+    }
+  }
+  loom_weights_entry *entry = LOOM_NEW(&file->arena, loom_weights_entry, 1);
+  if (entry == NULL)
+    return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+  *offset_bytes = (int64_t)file->header.file_bytes;
+  *entry = (loom_weights_entry){file->entries, constant, packing, *offset_bytes};
+  file->entries = entry;
+  return append_constant(file, constant, packing, error);
+}
+
+loom_status loom_weights_open(loom_weights_file *file, const char *path, loom_error *error) {
+  *file = (loom_weights_file){
+      .stream = fopen(path, "wbe"),
+      .path = path,
+      .header = {.magic = LOOM_WEIGHTS_MAGIC, .version = LOOM_WEIGHTS_VERSION},
+  };
+  if (file->stream == NULL)
+    return cannot_write(file, error);
+  return append(file, &(loom_weights_header){0}, sizeof file->header, error);
+}
+
+loom_status loom_weights_finish(loom_weights_file *file, loom_error *error) {
+  if (fseek(file->stream, 0, SEEK_SET) != 0 ||
+      fwrite(&file->header, sizeof file->header, 1, file->stream) != 1)
+    return cannot_write(file, error);
+  int closed = fclose(file->stream);
+  file->stream = NULL;
+  return closed == 0 ? LOOM_OK : cannot_write(file, error);
+}
+
+void loom_weights_close(loom_weights_file *file) {
+  if (file->stream != NULL)
+    (void)fclose(file->stream);
+  file->stream = NULL;
+  loom_arena_clear(&file->arena);
+}

@@ -1,0 +1,136 @@
+/* Builds a module in a staging folder, and moves it into place only when it is whole. */
+#include "module/write.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "lower/lower.h"
+#include "module/bind.h"
+#include "module/files.h"
+#include "module/header.h"
+#include "module/manifest.h"
+
+/* The manifest comes last, as it is what makes a folder a module. */
+enum { WEIGHTS, LIBRARY, ARCHIVE, HEADER, MANIFEST, FILE_COUNT };
+static const char *const file_names[FILE_COUNT] = {
+    [WEIGHTS] = LOOM_MODULE_WEIGHTS,   [LIBRARY] = LOOM_MODULE_LIBRARY,
+    [ARCHIVE] = LOOM_MODULE_ARCHIVE,   [HEADER] = LOOM_MODULE_HEADER,
+    [MANIFEST] = LOOM_MODULE_MANIFEST,
+};
+
+typedef struct writer {
+  const loom_network *network;
+  const loom_target *target;
+  const char *prefix;
+  loom_arena arena;
+  const loom_program **programs;
+  loom_text plan;
+  const char *staging;
+  const char *staged[FILE_COUNT], *final[FILE_COUNT];
+} writer;
+
+static loom_status out_of_memory(loom_error *error) {
+  return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+}
+
+static loom_status cannot_write(const char *path, int cause, loom_error *error) {
+  return loom_fail(error, LOOM_FAILED, "%s: cannot write: %s", path, strerror(cause));
+}
+
+static loom_status lower_tasks(writer *self, const char *const *traces, loom_error *error) {
+  self->programs = LOOM_NEW(&self->arena, const loom_program *, self->network->task_count + 1);
+  if (self->programs == NULL)
+    return out_of_memory(error);
+  for (int i = 0; i < self->network->task_count; i++) {
+    const loom_network_task *task = &self->network->tasks[i];
+    loom_status status =
+        loom_lower(&task->compute, traces[i], &self->arena, &self->programs[i], error);
+    if (status != LOOM_OK)
+      return loom_fail_at(error, status, "task %d (%s)", i, task->name);
+  }
+  return LOOM_OK;
+}
+
+/* It lies inside the folder, as files can be renamed only within one file system. Its path is
+ * absolute, so that no linker takes it for an option. */
+static loom_status make_staging(writer *self, const char *folder, loom_error *error) {
+  LOOM_TRY(loom_folder_make(folder, error));
+  char absolute[PATH_MAX];
+  if (realpath(folder, absolute) == NULL)
+    return cannot_write(folder, errno, error);
+  char *staging = loom_arena_format(&self->arena, "%s/.staging-XXXXXX", absolute);
+  if (staging == NULL)
+    return out_of_memory(error);
+  if (mkdtemp(staging) == NULL)
+    return cannot_write(folder, errno, error);
+  self->staging = staging;
+  for (int i = 0; i < FILE_COUNT; i++) {
+    self->staged[i] = loom_arena_format(&self->arena, "%s/%s", staging, file_names[i]);
+    self->final[i] = loom_arena_format(&self->arena, "%s/%s", folder, file_names[i]);
+    if (self->staged[i] == NULL || self->final[i] == NULL)
+      return out_of_memory(error);
+  }
+  return LOOM_OK;
+}
+
+static loom_status write_files(writer *self, loom_error *error) {
+  const loom_target *target = self->target;
+  loom_target_info info = target->info;
+  info.hardware = &target->hardware;
+  LOOM_TRY(loom_network_bind(self->network, self->programs, &info, self->staged[WEIGHTS],
+                             &self->plan, error));
+  loom_module_spec spec = {
+      .size = sizeof spec,
+      .folder = self->staging,
+      .prefix = self->prefix,
+      .programs = self->programs,
+      .program_count = self->network->task_count,
+      .plan = self->plan.data,
+      .plan_bytes = self->plan.length,
+  };
+  LOOM_TRY(target->choice.plugin->target.emit_module(target->self, &spec, error));
+  LOOM_TRY(loom_header_write(self->network, self->prefix, self->staged[HEADER], error));
+  return loom_manifest_write(self->network, &info, self->prefix, self->staged[MANIFEST], error);
+}
+
+/* Looks for what would stop a move before it makes the first. */
+static loom_status move_into_place(const writer *self, loom_error *error) {
+  for (int i = 0; i < FILE_COUNT; i++) {
+    struct stat found;
+    if (lstat(self->staged[i], &found) != 0)
+      return loom_fail(error, LOOM_FAILED, "target %s wrote no %s",
+                       self->target->choice.plugin->about.name, file_names[i]);
+    if (lstat(self->final[i], &found) == 0 && S_ISDIR(found.st_mode))
+      return cannot_write(self->final[i], EISDIR, error);
+  }
+  for (int i = 0; i < FILE_COUNT; i++)
+    if (rename(self->staged[i], self->final[i]) != 0)
+      return cannot_write(self->final[i], errno, error);
+  return LOOM_OK;
+}
+
+static loom_status write_module(writer *self, const char *const *traces, const char *folder,
+                                loom_error *error) {
+  LOOM_TRY(loom_prefix_check(self->prefix, error));
+  LOOM_TRY(lower_tasks(self, traces, error));
+  LOOM_TRY(make_staging(self, folder, error));
+  LOOM_TRY(write_files(self, error));
+  return move_into_place(self, error);
+}
+
+loom_status loom_module_write(const loom_network *network, const char *const *traces,
+                              const loom_target *target, const char *prefix, const char *folder,
+                              loom_error *error) {
+  writer self = {.network = network, .target = target, .prefix = prefix};
+  loom_status status = write_module(&self, traces, folder, error);
+  if (self.staging != NULL)
+    loom_folder_remove(self.staging);
+  loom_text_clear(&self.plan);
+  loom_arena_clear(&self.arena);
+  return status;
+}

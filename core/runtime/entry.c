@@ -1,0 +1,218 @@
+/* Carries out a module's plan. */
+#include "runtime/entry.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "runtime/cpu.h"
+#include "runtime/pages.h"
+#include "runtime/pool.h"
+#include "runtime/weights.h"
+
+struct loomrt_instance {
+  const loom_plan *plan;
+  char *weights;
+  loom_pages workspace;
+  void **arguments;
+  loom_launch *launches;
+  loom_pool *pool;
+};
+
+static const void *plan_data(const loom_plan *plan, int64_t offset) {
+  return (const char *)plan + offset;
+}
+
+static loomrt_status check_weights(const loom_plan *plan, int file) {
+  loom_weights_header header;
+  ssize_t read_bytes = read(file, &header, sizeof header);
+  if (read_bytes < 0)
+    return LOOMRT_UNREADABLE_WEIGHTS;
+  if (read_bytes != sizeof header ||
+      memcmp(header.magic, LOOM_WEIGHTS_MAGIC, sizeof header.magic) != 0)
+    return LOOMRT_DAMAGED_WEIGHTS;
+  if (header.version != LOOM_WEIGHTS_VERSION || header.id != plan->weights_id ||
+      header.file_bytes != plan->weights_bytes)
+    return LOOMRT_WRONG_WEIGHTS;
+  return lseek(file, 0, SEEK_END) == (off_t)header.file_bytes ? LOOMRT_OK : LOOMRT_DAMAGED_WEIGHTS;
+}
+
+static loomrt_status map_weights(loomrt_instance *instance, const char *path) {
+  int file = open(path, O_RDONLY | O_CLOEXEC);
+  if (file < 0)
+    return LOOMRT_UNREADABLE_WEIGHTS;
+  loomrt_status status = check_weights(instance->plan, file);
+  if (status == LOOMRT_OK) {
+    void *weights =
+        mmap(NULL, instance->plan->weights_bytes, PROT_READ, MAP_PRIVATE | MAP_POPULATE, file, 0);
+    if (weights == MAP_FAILED)
+      status = errno == ENOMEM ? LOOMRT_NO_RESOURCES : LOOMRT_UNREADABLE_WEIGHTS;
+    else
+      instance->weights = weights;
+  }
+  close(file);
+  return status;
+}
+
+/* The system call itself: a module is linked without symbol versions, and would get a libc wrapper
+ * so old that it takes other arguments. */
+static int default_threads(const loom_plan *plan) {
+  unsigned char mask[1024] = {0};
+  long mask_bytes = syscall(SYS_sched_getaffinity, 0, sizeof mask, mask);
+  int allowed = 0;
+  for (long bit = 0; bit < mask_bytes * 8; bit++)
+    allowed += (mask[bit / 8] >> (bit % 8)) & 1;
+  return allowed > 0 && allowed < plan->threads ? allowed : (int)plan->threads;
+}
+
+/* Fills in all that stays the same from run to run. */
+static void link_launches(const loomrt_code *code, loomrt_instance *instance) {
+  const loom_plan *plan = code->plan;
+  const loom_plan_argument *arguments = plan_data(plan, plan->arguments.items_at);
+  for (int64_t i = 0; i < plan->arguments.count; i++) {
+    if (arguments[i].region == LOOM_REGION_WEIGHTS)
+      instance->arguments[i] = instance->weights + arguments[i].place;
+    else if (arguments[i].region == LOOM_REGION_WORKSPACE)
+      instance->arguments[i] = instance->workspace.data + arguments[i].place;
+  }
+  const loom_plan_launch *launches = plan_data(plan, plan->launches.items_at);
+  for (int64_t i = 0; i < plan->launches.count; i++)
+    instance->launches[i] = (loom_launch){
+        .function = code->kernels[launches[i].kernel],
+        .arguments = instance->arguments + launches[i].first_argument,
+        .part_count = launches[i].part_count,
+    };
+}
+
+static loomrt_status prepare(const loomrt_code *code, loomrt_instance *instance, int threads) {
+  const loom_plan *plan = code->plan;
+  instance->arguments = calloc(plan->arguments.count + 1, sizeof *instance->arguments);
+  instance->launches = calloc(plan->launches.count + 1, sizeof *instance->launches);
+  if (instance->arguments == NULL || instance->launches == NULL ||
+      !loom_pages_map(&instance->workspace, plan->workspace_bytes))
+    return LOOMRT_NO_RESOURCES;
+  link_launches(code, instance);
+  instance->pool =
+      loom_pool_create(threads > 0 ? threads : default_threads(plan), plan->thread_scratch_bytes);
+  return instance->pool != NULL ? LOOMRT_OK : LOOMRT_NO_RESOURCES;
+}
+
+int loomrt1_create(const loomrt_code *code, const char *weights_path, const loomrt_options *options,
+                   loomrt_instance **instance) {
+  if (instance == NULL)
+    return LOOMRT_BAD_ARGUMENT;
+  *instance = NULL;
+  if (weights_path == NULL || (options != NULL && options->size < sizeof *options))
+    return LOOMRT_BAD_ARGUMENT;
+  int threads = options != NULL ? options->threads : 0;
+  if (threads < 0 || threads > LOOM_POOL_MAX_THREADS)
+    return LOOMRT_BAD_ARGUMENT;
+  if (loom_cpu_lacks(plan_data(code->plan, code->plan->needs_at), NULL) != NULL)
+    return LOOMRT_WRONG_CPU;
+
+  loomrt_instance *made = calloc(1, sizeof *made);
+  if (made == NULL)
+    return LOOMRT_NO_RESOURCES;
+  made->plan = code->plan;
+  loomrt_status status = map_weights(made, weights_path);
+  if (status == LOOMRT_OK)
+    status = prepare(code, made, threads);
+  if (status == LOOMRT_OK) {
+    *instance = made;
+    return LOOMRT_OK;
+  }
+  int cause = errno;
+  loomrt1_destroy(code, made);
+  errno = cause;
+  return (int)status;
+}
+
+int loomrt1_run(const loomrt_code *code, loomrt_instance *instance, const void *const *inputs,
+                void *const *outputs) {
+  const loom_plan *plan = code->plan;
+  if (instance == NULL || instance->plan != plan)
+    return LOOMRT_BAD_ARGUMENT;
+  const loom_plan_argument *arguments = plan_data(plan, plan->arguments.items_at);
+  for (int64_t i = 0; i < plan->arguments.count; i++) {
+    void *buffer = instance->arguments[i];
+    if (arguments[i].region == LOOM_REGION_INPUT)
+      buffer = inputs != NULL ? (void *)inputs[arguments[i].place] : NULL;
+    else if (arguments[i].region == LOOM_REGION_OUTPUT)
+      buffer = outputs != NULL ? outputs[arguments[i].place] : NULL;
+    if (buffer == NULL)
+      return LOOMRT_BAD_ARGUMENT;
+    /* A store, even of the same value, would take the line out of the other threads' caches. */
+    if (buffer != instance->arguments[i])
+      instance->arguments[i] = buffer;
+  }
+  loom_pool_run(instance->pool, instance->launches, plan->launches.count);
+  return LOOMRT_OK;
+}
+
+void loomrt1_destroy(const loomrt_code *code, loomrt_instance *instance) {
+  (void)code;
+  if (instance == NULL)
+    return;
+  loom_pool_destroy(instance->pool);
+  loom_pages_unmap(&instance->workspace);
+  if (instance->weights != NULL)
+    munmap(instance->weights, instance->plan->weights_bytes);
+  free(instance->arguments);
+  free(instance->launches);
+  free(instance);
+}
+
+int loomrt1_input_count(const loomrt_code *code) {
+  return (int)code->plan->inputs.count;
+}
+
+int loomrt1_output_count(const loomrt_code *code) {
+  return (int)code->plan->outputs.count;
+}
+
+static int describe(const loom_plan *plan, loom_plan_array list, int index, loomrt_tensor *tensor) {
+  if (index < 0 || index >= list.count || tensor == NULL)
+    return LOOMRT_BAD_ARGUMENT;
+  const loom_plan_port *ports = plan_data(plan, list.items_at);
+  *tensor = (loomrt_tensor){
+      .name = plan_data(plan, ports[index].name_at),
+      .dtype = (int)ports[index].dtype,
+      .dtype_name = plan_data(plan, ports[index].dtype_name_at),
+      .rank = (int)ports[index].rank,
+      .shape = plan_data(plan, ports[index].shape_at),
+      .size_bytes = ports[index].size_bytes,
+  };
+  return LOOMRT_OK;
+}
+
+int loomrt1_input(const loomrt_code *code, int index, loomrt_tensor *tensor) {
+  return describe(code->plan, code->plan->inputs, index, tensor);
+}
+
+int loomrt1_output(const loomrt_code *code, int index, loomrt_tensor *tensor) {
+  return describe(code->plan, code->plan->outputs, index, tensor);
+}
+
+const char *loomrt1_error_text(const loomrt_code *code, int status) {
+  switch ((loomrt_status)status) {
+  case LOOMRT_OK:
+    return "no error";
+  case LOOMRT_WRONG_CPU:
+    return plan_data(code->plan, code->plan->wrong_cpu_text_at);
+  case LOOMRT_BAD_ARGUMENT:
+    return "an argument is NULL, out of range or of another module";
+  case LOOMRT_UNREADABLE_WEIGHTS:
+    return "cannot read the weights file";
+  case LOOMRT_DAMAGED_WEIGHTS:
+    return "the weights file is cut short, damaged or not a weights file";
+  case LOOMRT_WRONG_WEIGHTS:
+    return "the weights file belongs to another module";
+  case LOOMRT_NO_RESOURCES:
+    return "out of memory or threads";
+  }
+  return "unknown status";
+}

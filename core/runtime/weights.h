@@ -1,0 +1,19 @@
+/* The weights file: a header, then the constants, each at a multiple of 64 bytes from the start.
+ * All is little-endian. Only the plan knows where each constant is. */
+#ifndef LOOM_RUNTIME_WEIGHTS_H
+#define LOOM_RUNTIME_WEIGHTS_H
+
+#include <stdint.h>
+
+#define LOOM_WEIGHTS_MAGIC "LOOMWTS"
+#define LOOM_WEIGHTS_VERSION 1
+#define LOOM_WEIGHTS_ALIGNMENT 64
+
+typedef struct loom_weights_header {
+  char magic[sizeof LOOM_WEIGHTS_MAGIC];
+  uint64_t version;
+  uint64_t file_bytes;
+  uint64_t id; /* a hash of the constants as stored, which the plan repeats */
+} loom_weights_header;
+
+#endif
