@@ -63,11 +63,12 @@ typedef struct loom_tune_summary {
   int64_t trials, failed, resumed;
   double seconds;
   double latency_ms;         /* of the whole module, measured as `bench` does */
-  double untuned_latency_ms; /* the same with default schedules */
+  double untuned_latency_ms; /* the same with default schedules; 0 if one of them failed */
   const char *stopped_by;    /* "trials", "time", "no-progress", "exhausted" or "interrupt" */
 } loom_tune_summary;
 
-/* The summary's counts are filled even after a failure or an interrupt. */
+/* The summary's counts are filled even after an interrupt, or after a failure, which may leave
+ * `stopped_by` NULL. */
 loom_status loom_tune(const loom_job *job, const loom_tuning *tuning, loom_tune_summary *summary,
                       loom_error *error);
 

@@ -1,0 +1,1 @@
+loom_add_stage(tune loom_records loom_loader loom_space loom_measure loom_module)

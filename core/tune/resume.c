@@ -1,0 +1,155 @@
+/* Opens the log, and teaches the cost model and the strategies what it holds. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "loader/cost_model.h"
+#include "tune/run.h"
+
+/* Bounds the memory, while a model that trains at every update is seldom asked to. */
+enum { LESSON_RECORDS = 4096 };
+/* Of the time budget. Past it, a record is replayed only to find the best and the default. */
+#define MOST_LEARNING_SHARE 0.3
+
+typedef struct resumer {
+  loom_run *run;
+  double learning_deadline;
+  int64_t stale, unlearnt, unlike;
+  loom_arena arena; /* holds the results */
+  size_t count;
+  loom_candidate *candidates[LESSON_RECORDS];
+  const loom_result *results[LESSON_RECORDS];
+  const loom_candidate *task_candidates[LESSON_RECORDS];
+  const loom_result *task_results[LESSON_RECORDS];
+} resumer;
+
+static void drop_lesson(resumer *state) {
+  while (state->count > 0)
+    loom_candidate_release(state->candidates[--state->count]);
+  loom_arena_clear(&state->arena);
+}
+
+static loom_status teach_strategy(resumer *state, loom_run_task *task, loom_error *error) {
+  size_t count = 0;
+  for (size_t i = 0; i < state->count; i++) {
+    if (loom_candidate_task(state->candidates[i]) != task->task)
+      continue;
+    state->task_candidates[count] = state->candidates[i];
+    state->task_results[count++] = state->results[i];
+  }
+  if (count == 0)
+    return LOOM_OK;
+  return loom_strategy_notify(&task->strategy, state->task_candidates, state->task_results, count,
+                              error);
+}
+
+static loom_status teach_lesson(resumer *state, loom_error *error) {
+  if (state->count == 0)
+    return LOOM_OK;
+  LOOM_TRY(loom_cost_model_update(state->run->cost_model,
+                                  (const loom_candidate *const *)state->candidates, state->results,
+                                  state->count, error));
+  for (int i = 0; i < state->run->task_count; i++)
+    LOOM_TRY(teach_strategy(state, &state->run->tasks[i], error));
+  drop_lesson(state);
+  return LOOM_OK;
+}
+
+static loom_status add_to_lesson(resumer *state, const loom_candidate *candidate,
+                                 const loom_record *record, loom_error *error) {
+  const loom_record *kept =
+      loom_record_copy(&(loom_record){.result = record->result}, &state->arena);
+  if (!kept)
+    return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+  state->candidates[state->count] = loom_candidate_retain(candidate);
+  state->results[state->count++] = &kept->result;
+  return state->count == LESSON_RECORDS ? teach_lesson(state, error) : LOOM_OK;
+}
+
+static bool is_default(const loom_run_task *task, const loom_record *record) {
+  return strcmp(record->trace, loom_candidate_trace(task->fallback)) == 0;
+}
+
+static loom_status take_record(resumer *state, int index, const loom_record *record, int64_t line,
+                               loom_error *error) {
+  loom_run *run = state->run;
+  loom_run_task *task = &run->tasks[index];
+  bool succeeded = record->result.outcome == LOOM_OUTCOME_OK;
+  /* It is tried again: the user may have raised the timeout, as the error advised. */
+  if (!succeeded && is_default(task, record))
+    return LOOM_OK;
+  bool is_best = succeeded && (!task->best || record->result.time_ms < task->best_ms);
+  loom_status status = LOOM_OK;
+  if (is_best || is_default(task, record) || loom_clock_seconds() < state->learning_deadline) {
+    loom_candidate *candidate = NULL;
+    LOOM_TRY(loom_job_replay(run->job, task->task, record, line, &state->stale, &candidate, error));
+    if (!candidate)
+      return LOOM_OK;
+    loom_run_task_note(task, candidate, &record->result);
+    status = add_to_lesson(state, candidate, record, error);
+    loom_candidate_release(candidate);
+  } else {
+    state->unlearnt++;
+  }
+  run->resumed++;
+  run->accounts[index].trials++;
+  run->accounts[index].best_ms = task->best_ms;
+  return status;
+}
+
+static loom_status visit_record(void *context, const loom_record *record, int64_t line,
+                                loom_error *error) {
+  resumer *state = context;
+  const loom_run *run = state->run;
+  if (loom_run_is_interrupted(run))
+    return LOOM_INTERRUPTED;
+  for (int i = 0; i < run->task_count; i++) {
+    if (strcmp(record->key, loom_task_key(run->tasks[i].task)) != 0)
+      continue;
+    loom_record own = loom_run_record(run, &run->tasks[i]);
+    if (loom_records_comparable(&own, record) && strcmp(own.expression, record->expression) == 0)
+      LOOM_TRY(take_record(state, i, record, line, error));
+    else
+      state->unlike++;
+  }
+  return LOOM_OK;
+}
+
+static void pass_warning(void *context, const char *message) {
+  loom_job_warn(((const resumer *)context)->run->job, "%s", message);
+}
+
+static void warn_of_unused_records(const resumer *state) {
+  const loom_job *job = state->run->job;
+  if (state->unlike > 0 && state->run->resumed == 0)
+    loom_job_warn(job,
+                  "%s: not resuming from %" PRId64 " records of these tasks, as their target, "
+                  "hardware, thread count or timing mode differs",
+                  job->log_path, state->unlike);
+  if (state->unlearnt > 0)
+    loom_job_warn(job,
+                  "%s: the time budget is too short to learn from %" PRId64 " of its records; "
+                  "each task's best is still used",
+                  job->log_path, state->unlearnt);
+}
+
+loom_status loom_run_resume(loom_run *run, loom_error *error) {
+  if (!run->job->log_path)
+    return LOOM_OK;
+  resumer *state = calloc(1, sizeof *state);
+  if (!state)
+    return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+  double now = loom_clock_seconds();
+  state->run = run;
+  state->learning_deadline = now + MOST_LEARNING_SHARE * (loom_run_end(run) - now);
+  loom_log_visitor visitor = {.context = state, .record = visit_record, .warn = pass_warning};
+  loom_status status = loom_log_open(run->job->log_path, &visitor, &run->log, error);
+  if (status == LOOM_OK)
+    status = teach_lesson(state, error);
+  if (status == LOOM_OK)
+    warn_of_unused_records(state);
+  drop_lesson(state);
+  free(state);
+  return status;
+}
