@@ -77,8 +77,10 @@ static loom_status take_record(resumer *state, int index, const loom_record *rec
   loom_run_task *task = &run->tasks[index];
   bool succeeded = record->result.outcome == LOOM_OUTCOME_OK;
   /* It is tried again: the user may have raised the timeout, as the error advised. */
-  if (!succeeded && is_default(task, record))
+  if (!succeeded && is_default(task, record)) {
+    task->fallback_failed = true;
     return LOOM_OK;
+  }
   bool is_best = succeeded && (!task->best || record->result.time_ms < task->best_ms);
   loom_status status = LOOM_OK;
   if (is_best || is_default(task, record) || loom_clock_seconds() < state->learning_deadline) {

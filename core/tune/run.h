@@ -15,8 +15,8 @@ typedef struct loom_run_task {
   loom_strategy strategy;
   loom_candidate *fallback; /* the default schedule */
   double fallback_ms;       /* 0 while it has no time */
-  bool fallback_failed;
-  loom_candidate *best; /* NULL while no trial has succeeded */
+  bool fallback_failed;     /* in this run or an earlier one */
+  loom_candidate *best;     /* NULL while no trial has succeeded */
   double best_ms;
   loom_tally tally; /* of this run */
   int64_t trials_without_gain;

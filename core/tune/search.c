@@ -122,7 +122,7 @@ static int next_default(const loom_run *run) {
   double most_flops = -1;
   for (int i = 0; i < run->task_count; i++) {
     double flops = run->accounts[i].weight * run->accounts[i].flops;
-    if (run->tasks[i].fallback_ms == 0 && !run->tasks[i].fallback_failed && flops > most_flops) {
+    if (run->tasks[i].fallback_ms == 0 && run->tasks[i].tally.trials == 0 && flops > most_flops) {
       next = i;
       most_flops = flops;
     }
@@ -133,7 +133,7 @@ static int next_default(const loom_run *run) {
 static loom_status try_default(loom_run *run, int index, loom_error *error) {
   loom_run_task *task = &run->tasks[index];
   LOOM_TRY(try_candidates(run, task, &task->fallback, 1, error));
-  task->fallback_failed = loom_tally_failed(&task->tally) > 0;
+  task->fallback_failed = task->fallback_failed || loom_tally_failed(&task->tally) > 0;
   task->trials_without_gain = 0;
   run->accounts[index].trials += task->tally.trials;
   run->accounts[index].best_ms = task->best_ms;

@@ -158,7 +158,7 @@ loom_status loom_run_ship(loom_run *run, loom_tune_summary *summary, loom_error 
     const loom_run_task *task = &run->tasks[i];
     differs = differs || (task->best &&
                           loom_candidate_hash(task->best) != loom_candidate_hash(task->fallback));
-    default_failed = default_failed || task->fallback_failed;
+    default_failed = default_failed || (task->fallback_failed && task->fallback_ms == 0);
   }
   const char *output = run->job->output_path;
   if (!output && differs)
