@@ -40,7 +40,7 @@ static void a_recent_gain_counts_for_three_rounds(void **state) {
 
 static void a_task_far_behind_a_similar_one_is_preferred_for_a_while(void **state) {
   loom_account accounts[] = {searched(1, 1, 12, 1), searched(2, 1, 10, 1), searched(3, 1, 1, 1)};
-  accounts[0].trials = accounts[1].trials = 1000;
+  accounts[0].trials = accounts[1].trials = accounts[2].trials = 1000;
   assert_int_equal(loom_scheduler_pick(GRADIENT, accounts, 3), 0);
   accounts[2].kind = 2;
   accounts[2].finished = true;

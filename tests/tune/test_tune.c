@@ -1,0 +1,405 @@
+/* Short real runs, with a scripted strategy and cost model. */
+#include "support/test.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/host.h"
+#include "base/numbers.h"
+#include "graph/workload.h"
+#include "loader/catalog.h"
+#include "loader/options.h"
+#include "measure/measure.h"
+#include "records/log.h"
+#include "tune/tune.h"
+
+#define SMALL_MATMUL "matmul:m=12,n=40,k=24"
+
+typedef struct fixture {
+  char folder[32];
+  loom_arena arena;
+  loom_error error;
+  loom_network *network;
+  loom_target *target;
+  loom_options *runner_options;
+  loom_job job;
+  loom_tuning tuning;
+  loom_tune_summary summary;
+  loom_text warnings;
+  volatile sig_atomic_t interrupted;
+
+  /* The script, and what the plugins saw. */
+  size_t supply; /* candidates that the strategy has left */
+  bool overfills, repeats_default;
+  int64_t interrupt_after; /* trials; 0 for never */
+  size_t notified, learnt;
+  const loom_space *space;
+  loom_random random;
+} fixture;
+
+/* A plugin's `create` takes no context of ours. */
+static fixture *current;
+
+static loom_status start_strategy(const loom_strategy_context *context, void **self,
+                                  loom_error *error) {
+  *self = current;
+  return LOOM_OK;
+}
+
+static void keep_self(void *self) {}
+
+static loom_status take_space(void *self, const loom_space *space, loom_error *error) {
+  ((fixture *)self)->space = space;
+  return LOOM_OK;
+}
+
+static loom_status propose(void *self, size_t limit, loom_candidate **candidates, size_t *count,
+                           loom_error *error) {
+  fixture *test = self;
+  for (*count = 0; *count < limit && test->supply > 0;) {
+    loom_status status =
+        test->repeats_default
+            ? loom_space_default(test->space, &candidates[*count], error)
+            : loom_space_sample(test->space, &test->random, &candidates[*count], error);
+    *count += status == LOOM_OK;
+    test->supply -= status == LOOM_OK;
+  }
+  *count += test->overfills;
+  return LOOM_OK;
+}
+
+static loom_status notify(void *self, const loom_candidate *const *candidates,
+                          const loom_result *const *results, size_t count, loom_error *error) {
+  fixture *test = self;
+  test->notified += count;
+  return test->notified == test->learnt ? LOOM_OK
+                                        : loom_fail(error, LOOM_FAILED, "the model is behind");
+}
+
+static loom_status start_model(const loom_cost_model_context *context, void **self,
+                               loom_error *error) {
+  *self = current;
+  return LOOM_OK;
+}
+
+static loom_status learn(void *self, const loom_candidate *const *candidates,
+                         const loom_result *const *results, size_t count, loom_error *error) {
+  ((fixture *)self)->learnt += count;
+  return LOOM_OK;
+}
+
+static const loom_loaded_plugin scripted_strategy = {
+    .path = "scripted.so",
+    .about = {.kind = LOOM_PLUGIN_STRATEGY, .name = "scripted"},
+    .strategy = {.initialize = start_strategy,
+                 .destroy = keep_self,
+                 .pre_tuning = take_space,
+                 .generate_candidates = propose,
+                 .notify_results = notify}};
+static const loom_loaded_plugin counting_model = {
+    .path = "counting.so",
+    .about = {.kind = LOOM_PLUGIN_COST_MODEL, .name = "counting"},
+    .cost_model = {.create = start_model, .destroy = keep_self, .update = learn}};
+
+static void keep_warning(void *context, const char *message) {
+  loom_text_format(&((fixture *)context)->warnings, "%s\n", message);
+}
+
+static void watch(void *context, const loom_progress *progress) {
+  fixture *test = context;
+  if (test->interrupt_after > 0 && progress->trials >= test->interrupt_after)
+    test->interrupted = 1;
+}
+
+static loom_options *options_for(fixture *test, const loom_loaded_plugin *plugin,
+                                 const loom_option *const *extra) {
+  assert_non_null(plugin);
+  loom_options *options = NULL;
+  assert_ok(loom_options_create(&test->arena, plugin->about.name, plugin->about.options, extra,
+                                &options, &test->error),
+            &test->error);
+  return options;
+}
+
+static void load_workload(fixture *test, const char *spec) {
+  loom_network_destroy(test->network);
+  assert_ok(loom_workload_load(spec, &(loom_bindings){0}, &test->network, &test->error),
+            &test->error);
+  test->job.network = test->network;
+}
+
+static int set_up(void **state) {
+  fixture *test = *state = current = calloc(1, sizeof *test);
+  strcpy(test->folder, "/tmp/loom-tune-XXXXXX");
+  assert_non_null(mkdtemp(test->folder));
+  setenv("TMPDIR", test->folder, 1);
+  loom_catalog catalog = {.arena = &test->arena};
+  loom_catalog_add_standard(&catalog);
+  const loom_loaded_plugin *x86 = loom_catalog_find(&catalog, LOOM_PLUGIN_TARGET, "llvm-x86");
+  const loom_loaded_plugin *local = loom_catalog_find(&catalog, LOOM_PLUGIN_RUNNER, "local");
+  loom_hardware host = {.size = sizeof host};
+  assert_ok(loom_host_describe(&host, &test->error), &test->error);
+  host.threads = 1;
+  assert_ok(loom_target_open((loom_choice){x86, options_for(test, x86, NULL)}, &host, &test->target,
+                             &test->error),
+            &test->error);
+  test->runner_options = options_for(test, local, loom_timing_options);
+  test->job = (loom_job){.target = test->target,
+                         .log_path = loom_arena_format(&test->arena, "%s/log.jsonl", test->folder),
+                         .output_path = loom_arena_format(&test->arena, "%s/out", test->folder),
+                         .prefix = "model",
+                         .observer = {.context = test, .progress = watch, .warn = keep_warning}};
+  test->tuning =
+      (loom_tuning){.strategy = {&scripted_strategy, options_for(test, &scripted_strategy, NULL)},
+                    .cost_model = {&counting_model, options_for(test, &counting_model, NULL)},
+                    .runner = {local, test->runner_options},
+                    .jobs = 1,
+                    .interrupted = &test->interrupted};
+  test->supply = 1000;
+  test->random = loom_random_start(1, 0);
+  load_workload(test, SMALL_MATMUL);
+  return 0;
+}
+
+/* Fails if a run left a temporary folder behind. */
+static int tear_down(void **state) {
+  fixture *test = *state;
+  loom_folder_remove(loom_arena_format(&test->arena, "%s/out", test->folder));
+  loom_folder_remove(test->folder);
+  bool left_over = access(test->folder, F_OK) == 0;
+  loom_network_destroy(test->network);
+  loom_target_close(test->target);
+  loom_arena_clear(&test->arena);
+  loom_text_clear(&test->warnings);
+  free(test);
+  return left_over;
+}
+
+static loom_status tune(fixture *test, int64_t trials) {
+  test->notified = test->learnt = 0;
+  test->tuning.trials = trials;
+  test->tuning.started = loom_clock_seconds();
+  return loom_tune(&test->job, &test->tuning, &test->summary, &test->error);
+}
+
+typedef struct logged {
+  loom_arena *arena;
+  int count;
+  loom_record *first;
+  int like_first; /* records with its trace */
+} logged;
+
+static loom_status count_record(void *context, const loom_record *record, int64_t line,
+                                loom_error *error) {
+  logged *log = context;
+  if (log->count++ == 0)
+    log->first = loom_record_copy(record, log->arena);
+  log->like_first += strcmp(record->trace, log->first->trace) == 0;
+  return LOOM_OK;
+}
+
+static logged read_log(fixture *test) {
+  logged log = {.arena = &test->arena};
+  loom_log_visitor visitor = {.context = &log, .record = count_record};
+  assert_ok(loom_log_scan(test->job.log_path, &visitor, &test->error), &test->error);
+  return log;
+}
+
+static void append(fixture *test, const loom_record *record) {
+  loom_log *log = NULL;
+  assert_ok(loom_log_open(test->job.log_path, &(loom_log_visitor){0}, &log, &test->error),
+            &test->error);
+  assert_ok(loom_log_append(log, record, 1, &test->error), &test->error);
+  loom_log_close(log);
+}
+
+static bool has_module(fixture *test) {
+  return access(loom_arena_format(&test->arena, "%s/model.so", test->job.output_path), F_OK) == 0;
+}
+
+static void trials_are_kept_exactly_and_a_second_run_resumes(void **state) {
+  fixture *test = *state;
+  assert_ok(tune(test, 11), &test->error);
+  assert_int_equal(test->summary.trials, 11);
+  assert_string_equal(test->summary.stopped_by, "trials");
+  assert_true(test->summary.latency_ms > 0);
+  assert_true(0.98 * test->summary.latency_ms <= test->summary.untuned_latency_ms);
+  assert_true(has_module(test));
+  assert_int_equal(read_log(test).count, 11);
+
+  test->supply = 1000;
+  test->job.output_path = NULL;
+  assert_ok(tune(test, 3), &test->error);
+  assert_int_equal(test->summary.resumed, 11);
+  assert_int_equal(test->supply, 997); /* the default was not tried again */
+  assert_int_equal(test->notified, 14);
+  assert_int_equal(read_log(test).count, 14);
+}
+
+static void zero_trials_give_the_default_module(void **state) {
+  fixture *test = *state;
+  assert_ok(tune(test, 0), &test->error);
+  assert_int_equal(read_log(test).count, 0);
+  assert_true(has_module(test));
+  assert_true(test->summary.latency_ms > 0);
+  assert_true(test->summary.latency_ms == test->summary.untuned_latency_ms);
+}
+
+static void a_used_up_space_ends_the_run(void **state) {
+  fixture *test = *state;
+  test->supply = 5;
+  assert_ok(tune(test, -1), &test->error);
+  assert_int_equal(test->summary.trials, 6);
+  assert_string_equal(test->summary.stopped_by, "exhausted");
+}
+
+static void a_task_ends_when_patience_runs_out(void **state) {
+  fixture *test = *state;
+  assert_ok(tune(test, 1), &test->error);
+  test->tuning.patience = 3;
+  test->repeats_default = true;
+  assert_ok(tune(test, -1), &test->error);
+  assert_string_equal(test->summary.stopped_by, "no-progress");
+  assert_in_range(test->summary.trials, 3, 100);
+}
+
+static void time_ends_a_run(void **state) {
+  fixture *test = *state;
+  test->supply = SIZE_MAX;
+  test->tuning.seconds = 1;
+  assert_ok(tune(test, -1), &test->error);
+  assert_string_equal(test->summary.stopped_by, "time");
+  assert_int_equal(read_log(test).count, test->summary.trials);
+  assert_true(has_module(test));
+}
+
+static void a_run_of_timeouts_stops_early_and_names_the_key(void **state) {
+  fixture *test = *state;
+  load_workload(test, "matmul:m=1024,n=1024,k=1024");
+  assert_ok(loom_options_set(test->runner_options, "timeout", "1ms", &test->error), &test->error);
+  assert_int_equal(tune(test, 100), LOOM_FAILED);
+  assert_contains(test->error.text, "3 of 3 timed out");
+  assert_contains(test->error.text, "runner.timeout");
+  assert_int_equal(test->summary.failed, 3);
+  assert_int_equal(read_log(test).count, 3);
+  assert_false(has_module(test));
+}
+
+static void an_interrupt_keeps_what_finished(void **state) {
+  fixture *test = *state;
+  test->interrupt_after = 2;
+  assert_int_equal(tune(test, 100), LOOM_INTERRUPTED);
+  assert_string_equal(test->summary.stopped_by, "interrupt");
+  assert_in_range(test->summary.trials, 2, 99);
+  assert_int_equal(read_log(test).count, test->summary.trials);
+}
+
+static void a_strategy_that_exceeds_its_limit_is_named(void **state) {
+  fixture *test = *state;
+  test->overfills = true;
+  assert_int_equal(tune(test, 4), LOOM_FAILED);
+  assert_contains(test->error.text, "scripted");
+  assert_contains(test->error.text, "the limit was 3");
+}
+
+static void unwritable_paths_fail_before_any_trial(void **state) {
+  fixture *test = *state;
+  const char *file = test->job.log_path, *output = test->job.output_path;
+  assert_ok(loom_file_write(file, "", 0, &test->error), &test->error);
+  test->job.output_path = loom_arena_format(&test->arena, "%s/inside", file);
+  assert_int_equal(tune(test, 4), LOOM_BAD_INPUT);
+  assert_contains(test->error.text, test->job.output_path);
+  assert_int_equal(test->summary.trials, 0);
+  test->job.log_path = test->job.output_path;
+  test->job.output_path = output;
+  assert_int_equal(tune(test, 4), LOOM_BAD_INPUT);
+  assert_contains(test->error.text, "cannot write the log");
+  assert_int_equal(test->summary.trials, 0);
+}
+
+static void only_like_records_that_replay_are_resumed(void **state) {
+  fixture *test = *state;
+  assert_ok(tune(test, 1), &test->error);
+  loom_record stale = *read_log(test).first, foreign = stale;
+  stale.trace = "no such step\n";
+  foreign.threads = 7;
+  append(test, &stale);
+  append(test, &foreign);
+  assert_ok(tune(test, 0), &test->error);
+  assert_int_equal(test->summary.resumed, 1);
+  assert_contains(loom_text_string(&test->warnings), "log.jsonl:2: skipped a trace");
+}
+
+static void a_default_that_failed_is_tried_again(void **state) {
+  fixture *test = *state;
+  assert_ok(tune(test, 1), &test->error);
+  loom_record failed = *read_log(test).first;
+  failed.result = (loom_result){.outcome = LOOM_OUTCOME_TIMED_OUT, .message = "slow"};
+  unlink(test->job.log_path);
+  append(test, &failed);
+  assert_ok(tune(test, 1), &test->error);
+  assert_int_equal(read_log(test).like_first, 2);
+}
+
+static uint64_t compile_and_hash(fixture *test, int expected_tuned) {
+  int tuned = -1;
+  loom_text_clear(&test->warnings);
+  assert_ok(loom_compile(&test->job, &tuned, &test->error), &test->error);
+  assert_int_equal(tuned, expected_tuned);
+  loom_text code = {0};
+  const char *path = loom_arena_format(&test->arena, "%s/model.so", test->job.output_path);
+  assert_ok(loom_file_read(path, &code, &test->error), &test->error);
+  uint64_t hash = loom_hash_bytes(code.data, code.length);
+  loom_text_clear(&code);
+  return hash;
+}
+
+static void compile_takes_the_best_of_the_most_alike_records(void **state) {
+  fixture *test = *state;
+  int tuned = 0;
+  assert_int_equal(loom_compile(&test->job, &tuned, &test->error), LOOM_BAD_INPUT);
+  assert_ok(tune(test, 1), &test->error);
+  loom_record fallback = *read_log(test).first, plain = fallback;
+  assert_ok(loom_file_write(test->job.log_path, "", 0, &test->error), &test->error);
+  uint64_t default_code = compile_and_hash(test, 0);
+  assert_contains(loom_text_string(&test->warnings), "use default schedules");
+
+  plain.trace = "";
+  plain.hardware = "elsewhere";
+  plain.result.time_ms = fallback.result.time_ms / 2;
+  append(test, &plain);
+  uint64_t plain_code = compile_and_hash(test, 1);
+  assert_int_not_equal(plain_code, default_code);
+  assert_contains(loom_text_string(&test->warnings), "elsewhere");
+
+  append(test, &fallback);
+  assert_int_equal(compile_and_hash(test, 1), default_code);
+  assert_int_equal(test->warnings.length, 0);
+
+  plain.hardware = fallback.hardware;
+  append(test, &plain);
+  assert_int_equal(compile_and_hash(test, 1), plain_code);
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      TEST(trials_are_kept_exactly_and_a_second_run_resumes),
+      TEST(zero_trials_give_the_default_module),
+      TEST(a_used_up_space_ends_the_run),
+      TEST(a_task_ends_when_patience_runs_out),
+      TEST(time_ends_a_run),
+      TEST(a_run_of_timeouts_stops_early_and_names_the_key),
+      TEST(an_interrupt_keeps_what_finished),
+      TEST(a_strategy_that_exceeds_its_limit_is_named),
+      TEST(unwritable_paths_fail_before_any_trial),
+      TEST(only_like_records_that_replay_are_resumed),
+      TEST(a_default_that_failed_is_tried_again),
+      TEST(compile_takes_the_best_of_the_most_alike_records),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
