@@ -36,7 +36,6 @@ typedef struct fixture {
   bool overfills, repeats_default;
   int64_t interrupt_after; /* trials; 0 for never */
   size_t notified, learnt;
-  const loom_space *space;
   loom_random random;
 } fixture;
 
@@ -45,25 +44,25 @@ static fixture *current;
 
 static loom_status start_strategy(const loom_strategy_context *context, void **self,
                                   loom_error *error) {
-  *self = current;
+  *self = LOOM_NEW(&current->arena, const loom_space *, 1);
   return LOOM_OK;
 }
 
 static void keep_self(void *self) {}
 
 static loom_status take_space(void *self, const loom_space *space, loom_error *error) {
-  ((fixture *)self)->space = space;
+  *(const loom_space **)self = space;
   return LOOM_OK;
 }
 
 static loom_status propose(void *self, size_t limit, loom_candidate **candidates, size_t *count,
                            loom_error *error) {
-  fixture *test = self;
+  fixture *test = current;
+  const loom_space *space = *(const loom_space **)self;
   for (*count = 0; *count < limit && test->supply > 0;) {
-    loom_status status =
-        test->repeats_default
-            ? loom_space_default(test->space, &candidates[*count], error)
-            : loom_space_sample(test->space, &test->random, &candidates[*count], error);
+    loom_status status = test->repeats_default
+                             ? loom_space_default(space, &candidates[*count], error)
+                             : loom_space_sample(space, &test->random, &candidates[*count], error);
     *count += status == LOOM_OK;
     test->supply -= status == LOOM_OK;
   }
@@ -73,9 +72,9 @@ static loom_status propose(void *self, size_t limit, loom_candidate **candidates
 
 static loom_status notify(void *self, const loom_candidate *const *candidates,
                           const loom_result *const *results, size_t count, loom_error *error) {
-  fixture *test = self;
+  fixture *test = current;
   test->notified += count;
-  return test->notified == test->learnt ? LOOM_OK
+  return test->notified <= test->learnt ? LOOM_OK
                                         : loom_fail(error, LOOM_FAILED, "the model is behind");
 }
 
@@ -239,6 +238,54 @@ static void trials_are_kept_exactly_and_a_second_run_resumes(void **state) {
   assert_int_equal(read_log(test).count, 14);
 }
 
+/* Three tasks, each of which adds another number to the one input. */
+static void load_three_tasks(fixture *test) {
+  static int inputs[] = {0}, outputs[] = {1, 2, 3}, values[3][2] = {{0, 1}, {0, 2}, {0, 3}};
+  const loom_shape shape = {1, {1000}};
+  loom_network *network = LOOM_NEW(&test->arena, loom_network, 1);
+  *network = (loom_network){.value_count = 4,
+                            .task_count = 3,
+                            .call_count = 3,
+                            .input_count = 1,
+                            .output_count = 3,
+                            .values = LOOM_NEW(&test->arena, loom_value, 4),
+                            .tasks = LOOM_NEW(&test->arena, loom_network_task, 3),
+                            .calls = LOOM_NEW(&test->arena, loom_call, 3),
+                            .inputs = inputs,
+                            .outputs = outputs};
+  network->values[0] = (loom_value){.name = "x", .kind = LOOM_VALUE_INPUT, .shape = shape};
+  loom_builder builder = {.arena = &test->arena, .error = &test->error};
+  for (int i = 0; i < 3; i++) {
+    const char *name = loom_arena_format(&test->arena, "add_%d", i);
+    network->values[i + 1] =
+        (loom_value){.name = name, .kind = LOOM_VALUE_OUTPUT, .shape = shape, .position = i};
+    network->calls[i] = (loom_call){.name = name, .task = i, .values = values[i]};
+    network->tasks[i] = (loom_network_task){.name = name, .weight = 1};
+    loom_compute *compute = &network->tasks[i].compute;
+    int x = loom_compute_placeholder(&builder, compute, "x", LOOM_ROLE_INPUT, LOOM_FLOAT32, &shape);
+    const loom_expr *index = loom_variable(&builder, 0);
+    const loom_expr *sum = loom_add(&builder, loom_compute_read(&builder, compute, x, &index),
+                                    loom_real(&builder, i + 1));
+    loom_compute_mark_output(&builder, compute,
+                             loom_compute_map(&builder, compute, "y", &shape, sum));
+  }
+  assert_ok(builder.status, &test->error);
+  test->job.network = network;
+}
+
+static void fewer_trials_than_tasks_leave_defaults_for_the_next_run(void **state) {
+  fixture *test = *state;
+  load_three_tasks(test);
+  assert_ok(tune(test, 2), &test->error);
+  assert_int_equal(read_log(test).count, 2);
+  assert_int_equal(test->supply, 1000);
+  assert_true(has_module(test));
+  assert_ok(tune(test, 7), &test->error);
+  assert_int_equal(test->supply, 994);
+  assert_int_equal(test->notified, 9);
+  assert_int_equal(read_log(test).count, 9);
+}
+
 static void zero_trials_give_the_default_module(void **state) {
   fixture *test = *state;
   assert_ok(tune(test, 0), &test->error);
@@ -389,6 +436,7 @@ static void compile_takes_the_best_of_the_most_alike_records(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       TEST(trials_are_kept_exactly_and_a_second_run_resumes),
+      TEST(fewer_trials_than_tasks_leave_defaults_for_the_next_run),
       TEST(zero_trials_give_the_default_module),
       TEST(a_used_up_space_ends_the_run),
       TEST(a_task_ends_when_patience_runs_out),
