@@ -1,0 +1,68 @@
+/* Writes a System V archive. Each member has a text header of 60 bytes and is padded to an even
+ * size. The first, "/", is the index: a count, the offset of the member that defines each symbol
+ * (all 32-bit big-endian), and then the symbols' names. */
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "llvm/glue.h"
+#include "llvm/library.h"
+
+#define MAGIC "!<arch>\n"
+#define HEADER_BYTES 60
+#define SYMBOL_COUNT (2 * LOOM_ENTRY_COUNT)
+
+typedef struct symbol_index {
+  unsigned char numbers[1 + SYMBOL_COUNT][4];
+  char names[SYMBOL_COUNT * LOOM_SYMBOL_BYTES];
+} symbol_index;
+
+static size_t member_bytes(size_t content_bytes) {
+  return HEADER_BYTES + content_bytes + content_bytes % 2;
+}
+
+static void put_number(unsigned char bytes[4], size_t value) {
+  for (int i = 0; i < 4; i++)
+    bytes[i] = (unsigned char)(value >> (24 - 8 * i));
+}
+
+/* Returns the bytes of `index` that are used. */
+static size_t make_index(symbol_index *index, const char *prefix, size_t kernels_bytes) {
+  char *name = index->names;
+  for (int i = 0; i < SYMBOL_COUNT; i++)
+    name += 1 + snprintf(name, LOOM_SYMBOL_BYTES, "%s_%s",
+                         i < LOOM_ENTRY_COUNT ? prefix : LOOM_RUNTIME_PREFIX,
+                         loom_entries[i % LOOM_ENTRY_COUNT].name);
+  size_t size_bytes = sizeof index->numbers + (size_t)(name - index->names);
+  size_t kernels_offset = strlen(MAGIC) + member_bytes(size_bytes);
+  size_t runtime_offset = kernels_offset + member_bytes(kernels_bytes);
+  put_number(index->numbers[0], SYMBOL_COUNT);
+  for (int i = 0; i < SYMBOL_COUNT; i++)
+    put_number(index->numbers[1 + i], i < LOOM_ENTRY_COUNT ? kernels_offset : runtime_offset);
+  return size_bytes;
+}
+
+/* The date and the owner are 0, so that the same module gives the same bytes. */
+static bool write_member(FILE *file, const char *name, const void *data, size_t size_bytes) {
+  return fprintf(file, "%-16s%-12d%-6d%-6d%-8o%-10zu`\n", name, 0, 0, 0, 0644, size_bytes) > 0 &&
+         fwrite(data, 1, size_bytes, file) == size_bytes &&
+         (size_bytes % 2 == 0 || fputc('\n', file) != EOF);
+}
+
+static bool write_object(FILE *file, const char *name, LLVMMemoryBufferRef object) {
+  return write_member(file, name, LLVMGetBufferStart(object), LLVMGetBufferSize(object));
+}
+
+loom_status loom_write_archive(const char *path, const char *prefix, LLVMMemoryBufferRef kernels,
+                               LLVMMemoryBufferRef runtime, loom_error *error) {
+  symbol_index index;
+  size_t index_bytes = make_index(&index, prefix, LLVMGetBufferSize(kernels));
+  FILE *file = fopen(path, "wbe");
+  bool written =
+      file != NULL && fputs(MAGIC, file) != EOF && write_member(file, "/", &index, index_bytes) &&
+      write_object(file, "kernels.o/", kernels) && write_object(file, "runtime.o/", runtime);
+  if (file != NULL && fclose(file) != 0)
+    written = false;
+  return written ? LOOM_OK
+                 : loom_fail(error, LOOM_FAILED, "cannot write %s: %s", path, strerror(errno));
+}

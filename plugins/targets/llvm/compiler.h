@@ -1,0 +1,36 @@
+/* What the targets that are built on LLVM share. Not part of the plugin ABI. */
+#ifndef LOOM_LLVM_COMPILER_H
+#define LOOM_LLVM_COMPILER_H
+
+#include "loom/target.h"
+
+/* The machine to make code for. LLVM must know every name in it, or it prints a warning. */
+typedef struct loom_llvm_machine {
+  const char *triple;
+  const char *baseline_cpu; /* what every machine of the triple can run */
+  const char *features;     /* that kernels use beyond the baseline, such as "+avx2,+fma" */
+  const char *tune_cpu;     /* chooses and orders instructions, but adds none */
+  int vector_bits;
+  bool masks_tails;    /* a masked access is the cheapest way to move, say, 5 lanes */
+  const char *runtime; /* the runtime's object, a file beside this library */
+  const char *libc;    /* the C library for model.so to depend on, or NULL */
+} loom_llvm_machine;
+
+/* One thread at a time; different compilers may run at once. */
+typedef struct loom_llvm_compiler loom_llvm_compiler;
+
+/* Borrows `machine` until the compiler is destroyed. */
+LOOM_API loom_status loom_llvm_create(const loom_llvm_machine *machine,
+                                      loom_llvm_compiler **compiler, loom_error *error);
+LOOM_API void loom_llvm_destroy(loom_llvm_compiler *compiler);
+/* These two are `build` and `emit_module` of loom_target_api. */
+LOOM_API loom_status loom_llvm_build(loom_llvm_compiler *compiler, const loom_program *program,
+                                     const void **code, size_t *size_bytes, loom_error *error);
+LOOM_API loom_status loom_llvm_emit_module(loom_llvm_compiler *compiler,
+                                           const loom_module_spec *spec, loom_error *error);
+
+/* This machine's CPU in LLVM's words, and its features as "+avx2,-avx512f,...". Static text. */
+LOOM_API const char *loom_llvm_host_cpu(void);
+LOOM_API const char *loom_llvm_host_features(void);
+
+#endif

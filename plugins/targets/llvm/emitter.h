@@ -1,0 +1,104 @@
+/* Turns the loop IR into LLVM IR. */
+#ifndef LOOM_LLVM_EMITTER_H
+#define LOOM_LLVM_EMITTER_H
+
+#include <llvm-c/Core.h>
+
+#include "llvm/compiler.h"
+
+#define LOOM_MAX_LANES 64
+#define LOOM_LENGTH(array) (sizeof(array) / sizeof(array)[0])
+
+/* Where a buffer lies. Accesses with different alias tags never overlap. */
+typedef struct loom_place {
+  LLVMValueRef base, alias_tag;
+} loom_place;
+
+/* A thread or register buffer that is alive. */
+typedef struct loom_allocation {
+  const loom_buffer *buffer;
+  loom_place place;
+  const struct loom_allocation *outer;
+} loom_allocation;
+
+/* Keeps its first error and gives poison values from then on, so that calls can nest. */
+typedef struct loom_emitter {
+  const loom_llvm_machine *machine;
+  LLVMContextRef context;
+  LLVMModuleRef module;
+  LLVMBuilderRef builder;
+  LLVMBuilderRef entry; /* at the end of the kernel's entry block */
+  LLVMTypeRef pointer, int32, int64;
+  loom_error *error;
+  loom_status status;
+
+  /* The kernel being emitted. */
+  LLVMValueRef function;
+  loom_place scratch;
+  loom_place *arguments;
+  int argument_count;
+  const loom_allocation *allocations;
+  LLVMValueRef variables[LOOM_MAX_VARIABLES];
+  size_t load_count, loop_count; /* so far */
+} loom_emitter;
+
+/* values.c */
+
+/* Starts an empty module. It has a context of its own, as a context never frees its constants. */
+void loom_emitter_start(loom_emitter *emitter, const loom_llvm_machine *machine, loom_error *error);
+void loom_emitter_clear(loom_emitter *emitter);
+/* Records that the program has `what`, unless an error is there already. */
+void loom_emit_refuse(loom_emitter *emitter, const char *what);
+/* The same, giving poison in place of the expression's value. */
+LLVMValueRef loom_emit_refused(loom_emitter *emitter, const loom_expr *expr, const char *what);
+/* As a value, where a bool is one bit. */
+LLVMTypeRef loom_emit_type(const loom_emitter *emitter, loom_type type);
+/* `element`, with as many lanes as `model` has. */
+LLVMTypeRef loom_type_like(LLVMTypeRef element, LLVMValueRef model);
+/* Constants, repeated in each lane of `type`. */
+LLVMValueRef loom_emit_integer(LLVMTypeRef type, int64_t value);
+LLVMValueRef loom_emit_real(LLVMTypeRef type, double value);
+/* Leaves alone a value that is a vector already. */
+LLVMValueRef loom_emit_broadcast(loom_emitter *emitter, LLVMValueRef value, int lanes);
+/* Drops lanes from the end of a vector, or adds lanes of zero. */
+LLVMValueRef loom_emit_resize(loom_emitter *emitter, LLVMValueRef vector, int lanes);
+/* `types` are those that the intrinsic is overloaded on. */
+LLVMValueRef loom_emit_intrinsic(loom_emitter *emitter, const char *name, LLVMTypeRef *types,
+                                 size_t type_count, LLVMValueRef *operands, unsigned count);
+/* An intrinsic that is overloaded on its first operand's type alone. */
+LLVMValueRef loom_emit_call(loom_emitter *emitter, const char *name, LLVMValueRef *operands,
+                            unsigned count);
+/* a * b + c, fused where the machine can. */
+LLVMValueRef loom_emit_multiply_add(loom_emitter *emitter, LLVMValueRef a, LLVMValueRef b,
+                                    LLVMValueRef c);
+LLVMBasicBlockRef loom_emit_block(loom_emitter *emitter);
+LLVMAttributeRef loom_emit_attribute(loom_emitter *emitter, const char *name, uint64_t value);
+void loom_emit_metadata(loom_emitter *emitter, LLVMValueRef instruction, const char *kind,
+                        LLVMValueRef node);
+
+/* maths.c: on float32, with any count of lanes. */
+
+LLVMValueRef loom_emit_exp(loom_emitter *emitter, LLVMValueRef x);
+LLVMValueRef loom_emit_log(loom_emitter *emitter, LLVMValueRef x);
+LLVMValueRef loom_emit_tanh(loom_emitter *emitter, LLVMValueRef x);
+LLVMValueRef loom_emit_erf(loom_emitter *emitter, LLVMValueRef x);
+
+/* expression.c */
+
+LLVMValueRef loom_emit_expr(loom_emitter *emitter, const loom_expr *expr);
+
+/* memory.c */
+
+/* A tag for the argument with this number; -1 stands for the thread's scratch memory. */
+LLVMValueRef loom_emit_alias_tag(loom_emitter *emitter, int argument);
+loom_place loom_emit_allocation(loom_emitter *emitter, const loom_buffer *buffer);
+LLVMValueRef loom_emit_load(loom_emitter *emitter, const loom_expr *load);
+void loom_emit_store(loom_emitter *emitter, const loom_stmt *store);
+
+/* kernel.c */
+
+/* Adds the program's kernel `index` to the module, as the loom_kernel_function kernel_`number`. */
+LLVMValueRef loom_emit_kernel(loom_emitter *emitter, const loom_program *program, int index,
+                              size_t number);
+
+#endif

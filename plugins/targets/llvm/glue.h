@@ -1,0 +1,24 @@
+/* The functions that a module exports. PREFIX_NAME forwards to the runtime's loomrt1_NAME, and
+ * passes first a pointer to the plan and the table of kernels. */
+#ifndef LOOM_LLVM_GLUE_H
+#define LOOM_LLVM_GLUE_H
+
+#include "llvm/emitter.h"
+
+#define LOOM_RUNTIME_PREFIX "loomrt1"
+#define LOOM_ENTRY_COUNT 8
+/* Room for any prefix that loom_check_prefix accepts, and a function's name. */
+#define LOOM_SYMBOL_BYTES 256
+
+typedef struct loom_entry {
+  const char *name;
+  const char *signature; /* the result, then the parameters: v(oid), i(nt) or p(ointer) */
+} loom_entry;
+
+extern const loom_entry loom_entries[LOOM_ENTRY_COUNT];
+
+loom_status loom_check_prefix(const char *prefix, loom_error *error);
+/* Adds every kernel, the plan and the exported functions. */
+void loom_emit_whole_module(loom_emitter *emitter, const loom_module_spec *spec);
+
+#endif

@@ -1,0 +1,207 @@
+/* Emits statements, and the function around a kernel's body. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <llvm-c/DebugInfo.h>
+
+#include "llvm/emitter.h"
+
+/* A cache line, which is also the unit in which CPUs keep decoded instructions. */
+#define LOOP_ALIGNMENT_BYTES 64
+
+static void emit_stmt(loom_emitter *emitter, const loom_stmt *stmt);
+
+static void align_loop(loom_emitter *emitter, LLVMValueRef back_edge) {
+  static const char key[] = "llvm.loop.align";
+  LLVMContextRef context = emitter->context;
+  LLVMMetadataRef hint[] = {
+      LLVMMDStringInContext2(context, key, sizeof key - 1),
+      LLVMValueAsMetadata(loom_emit_integer(emitter->int32, LOOP_ALIGNMENT_BYTES))};
+  /* A loop's node starts with itself. */
+  LLVMMetadataRef fields[] = {LLVMTemporaryMDNode(context, NULL, 0),
+                              LLVMMDNodeInContext2(context, hint, 2)};
+  LLVMMetadataRef node = LLVMMDNodeInContext2(context, fields, 2);
+  LLVMMetadataReplaceAllUsesWith(fields[0], node);
+  loom_emit_metadata(emitter, back_edge, "llvm.loop", LLVMMetadataAsValue(context, node));
+}
+
+/* Goes on in a new block that runs if begin < end. The caller ends it at the block returned. */
+static LLVMBasicBlockRef skip_unless_below(loom_emitter *emitter, LLVMValueRef begin,
+                                           LLVMValueRef end) {
+  LLVMBasicBlockRef taken = loom_emit_block(emitter);
+  LLVMBasicBlockRef after = loom_emit_block(emitter);
+  LLVMBuildCondBr(emitter->builder, LLVMBuildICmp(emitter->builder, LLVMIntSLT, begin, end, ""),
+                  taken, after);
+  LLVMPositionBuilderAtEnd(emitter->builder, taken);
+  return after;
+}
+
+static void continue_at(loom_emitter *emitter, LLVMBasicBlockRef block) {
+  LLVMBuildBr(emitter->builder, block);
+  LLVMMoveBasicBlockAfter(block, LLVMGetInsertBlock(emitter->builder));
+  LLVMPositionBuilderAtEnd(emitter->builder, block);
+}
+
+/* Runs the loop's body over [begin, end), which must not be empty. */
+static void emit_iterations(loom_emitter *emitter, const loom_stmt *loop, LLVMValueRef begin,
+                            LLVMValueRef end) {
+  LLVMBuilderRef builder = emitter->builder;
+  int variable = loop->loop.variable;
+  if (variable < 0 || variable >= LOOM_MAX_VARIABLES) {
+    loom_emit_refuse(emitter, "loops nested too deeply");
+    return;
+  }
+  LLVMBasicBlockRef before = LLVMGetInsertBlock(builder);
+  LLVMBasicBlockRef top = loom_emit_block(emitter);
+  continue_at(emitter, top);
+  LLVMValueRef counter = LLVMBuildPhi(builder, emitter->int64, "");
+  LLVMValueRef shadowed = emitter->variables[variable];
+  size_t loops_so_far = ++emitter->loop_count;
+  emitter->variables[variable] = counter;
+  emit_stmt(emitter, loop->loop.body);
+  emitter->variables[variable] = shadowed;
+
+  LLVMValueRef next = LLVMBuildNSWAdd(builder, counter, loom_emit_integer(emitter->int64, 1), "");
+  LLVMAddIncoming(counter, (LLVMValueRef[]){begin, next},
+                  (LLVMBasicBlockRef[]){before, LLVMGetInsertBlock(builder)}, 2);
+  LLVMBasicBlockRef after = loom_emit_block(emitter);
+  LLVMValueRef back_edge =
+      LLVMBuildCondBr(builder, LLVMBuildICmp(builder, LLVMIntNE, next, end, ""), top, after);
+  if (emitter->loop_count == loops_so_far)
+    align_loop(emitter, back_edge);
+  LLVMPositionBuilderAtEnd(builder, after);
+}
+
+static void emit_loop(loom_emitter *emitter, const loom_stmt *loop) {
+  if (loop->loop.kind != LOOM_LOOP_SERIAL) {
+    loom_emit_refuse(emitter, "an inner loop that is not serial");
+    return;
+  }
+  const loom_expr *extent = loop->loop.extent;
+  LLVMValueRef zero = LLVMConstNull(emitter->int64);
+  LLVMValueRef end = loom_emit_expr(emitter, extent);
+  if (extent->kind != LOOM_EXPR_INTEGER) {
+    LLVMBasicBlockRef after = skip_unless_below(emitter, zero, end);
+    emit_iterations(emitter, loop, zero, end);
+    continue_at(emitter, after);
+  } else if (extent->integer > 0) {
+    emit_iterations(emitter, loop, zero, end);
+  }
+}
+
+static void emit_branch(loom_emitter *emitter, const loom_stmt *stmt) {
+  LLVMValueRef condition = loom_emit_expr(emitter, stmt->branch.condition);
+  LLVMBasicBlockRef if_true = loom_emit_block(emitter);
+  LLVMBasicBlockRef if_false = loom_emit_block(emitter);
+  LLVMBasicBlockRef join = stmt->branch.if_false == NULL ? if_false : loom_emit_block(emitter);
+  LLVMBuildCondBr(emitter->builder, condition, if_true, if_false);
+  LLVMPositionBuilderAtEnd(emitter->builder, if_true);
+  emit_stmt(emitter, stmt->branch.if_true);
+  if (stmt->branch.if_false != NULL) {
+    LLVMBuildBr(emitter->builder, join);
+    LLVMPositionBuilderAtEnd(emitter->builder, if_false);
+    emit_stmt(emitter, stmt->branch.if_false);
+  }
+  continue_at(emitter, join);
+}
+
+static void emit_allocate(loom_emitter *emitter, const loom_stmt *stmt) {
+  loom_allocation allocation = {.buffer = stmt->allocate.buffer,
+                                .place = loom_emit_allocation(emitter, stmt->allocate.buffer),
+                                .outer = emitter->allocations};
+  emitter->allocations = &allocation;
+  emit_stmt(emitter, stmt->allocate.body);
+  emitter->allocations = allocation.outer;
+}
+
+static void emit_stmt(loom_emitter *emitter, const loom_stmt *stmt) {
+  if (stmt == NULL || emitter->status != LOOM_OK)
+    return;
+  switch (stmt->kind) {
+  case LOOM_STMT_SEQUENCE:
+    emit_stmt(emitter, stmt->sequence.first);
+    emit_stmt(emitter, stmt->sequence.second);
+    return;
+  case LOOM_STMT_LOOP:
+    emit_loop(emitter, stmt);
+    return;
+  case LOOM_STMT_BRANCH:
+    emit_branch(emitter, stmt);
+    return;
+  case LOOM_STMT_ALLOCATE:
+    emit_allocate(emitter, stmt);
+    return;
+  case LOOM_STMT_STORE:
+    loom_emit_store(emitter, stmt);
+    return;
+  }
+  loom_emit_refuse(emitter, "an unknown kind of statement");
+}
+
+static void set_attribute(loom_emitter *emitter, const char *key, const char *value) {
+  LLVMAddAttributeAtIndex(
+      emitter->function, LLVMAttributeFunctionIndex,
+      LLVMCreateStringAttribute(emitter->context, key, strlen(key), value, strlen(value)));
+}
+
+static void start_function(loom_emitter *emitter, size_t number) {
+  char name[32], bits[16];
+  (void)snprintf(name, sizeof name, "kernel_%zu", number);
+  (void)snprintf(bits, sizeof bits, "%d", emitter->machine->vector_bits);
+  LLVMTypeRef parameters[] = {emitter->pointer, emitter->int64, emitter->int64, emitter->pointer};
+  LLVMTypeRef type =
+      LLVMFunctionType(LLVMVoidTypeInContext(emitter->context), parameters, 4, false);
+  emitter->function = LLVMAddFunction(emitter->module, name, type);
+  LLVMAddAttributeAtIndex(emitter->function, LLVMAttributeFunctionIndex,
+                          loom_emit_attribute(emitter, "nounwind", 0));
+  LLVMAddAttributeAtIndex(emitter->function, 4, loom_emit_attribute(emitter, "align", 64));
+  set_attribute(emitter, "target-features", emitter->machine->features);
+  set_attribute(emitter, "tune-cpu", emitter->machine->tune_cpu);
+  /* Without these, LLVM halves 512-bit vectors on most Intel CPUs. */
+  set_attribute(emitter, "prefer-vector-width", bits);
+  set_attribute(emitter, "min-legal-vector-width", bits);
+}
+
+static void load_arguments(loom_emitter *emitter) {
+  for (int i = 0; i < emitter->argument_count; i++) {
+    LLVMValueRef index = loom_emit_integer(emitter->int64, i);
+    LLVMValueRef slot = LLVMBuildGEP2(emitter->entry, emitter->pointer,
+                                      LLVMGetParam(emitter->function, 0), &index, 1, "");
+    emitter->arguments[i] = (loom_place){LLVMBuildLoad2(emitter->entry, emitter->pointer, slot, ""),
+                                         loom_emit_alias_tag(emitter, i)};
+  }
+  emitter->scratch =
+      (loom_place){LLVMGetParam(emitter->function, 3), loom_emit_alias_tag(emitter, -1)};
+}
+
+static void emit_parts(loom_emitter *emitter, const loom_stmt *body) {
+  LLVMValueRef begin = LLVMGetParam(emitter->function, 1), end = LLVMGetParam(emitter->function, 2);
+  LLVMBasicBlockRef after = skip_unless_below(emitter, begin, end);
+  if (body != NULL && body->kind == LOOM_STMT_LOOP && body->loop.kind == LOOM_LOOP_PARALLEL)
+    emit_iterations(emitter, body, begin, end);
+  else
+    emit_stmt(emitter, body);
+  continue_at(emitter, after);
+  LLVMBuildRetVoid(emitter->builder);
+}
+
+LLVMValueRef loom_emit_kernel(loom_emitter *emitter, const loom_program *program, int index,
+                              size_t number) {
+  start_function(emitter, number);
+  emitter->argument_count = loom_program_argument_count(program);
+  emitter->arguments = calloc((size_t)emitter->argument_count + 1, sizeof *emitter->arguments);
+  if (emitter->arguments == NULL) {
+    emitter->status = loom_fail(emitter->error, LOOM_NO_MEMORY, "out of memory");
+    return emitter->function;
+  }
+  LLVMPositionBuilderAtEnd(emitter->entry, loom_emit_block(emitter));
+  LLVMBasicBlockRef start = loom_emit_block(emitter);
+  LLVMPositionBuilderAtEnd(emitter->builder, start);
+  load_arguments(emitter);
+  emit_parts(emitter, loom_program_kernel(program, index)->body);
+  LLVMBuildBr(emitter->entry, start);
+  free(emitter->arguments);
+  emitter->arguments = NULL;
+  return emitter->function;
+}
