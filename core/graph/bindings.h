@@ -21,4 +21,11 @@ typedef struct loom_bindings {
   const loom_constant_binding *constants;
 } loom_bindings;
 
+/* Refuses a negative batch size, and a name that is bound twice or is none of these inputs. */
+loom_status loom_bindings_check(const loom_bindings *bindings, const char *const *inputs,
+                                size_t input_count, loom_error *error);
+/* These give NULL for an input that is not bound so. */
+const loom_shape *loom_bound_shape(const loom_bindings *bindings, const char *input);
+const char *loom_bound_path(const loom_bindings *bindings, const char *input);
+
 #endif

@@ -5,6 +5,7 @@
 #include "graph/bindings.h"
 #include "graph/network.h"
 
+/* `bindings` may be NULL. The caller destroys the network. */
 loom_status loom_workload_load(const char *spec, const loom_bindings *bindings,
                                loom_network **network, loom_error *error);
 

@@ -1,0 +1,1 @@
+loom_add_stage(graph loom_expr)

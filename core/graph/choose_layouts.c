@@ -1,0 +1,38 @@
+/* Stores channels last in the layers that slide a window, and in what flows on from them. Any
+ * layer can read any layout, so a choice here changes only the speed. */
+#include "graph/passes.h"
+
+static loom_layout choose(const loom_layer *layer, int rank) {
+  switch (layer->layout_rule) {
+  case LOOM_LAYOUT_LOGICAL:
+    break;
+  case LOOM_LAYOUT_CHANNELS_LAST:
+    return loom_channels_last(rank);
+  case LOOM_LAYOUT_FOLLOWS:
+    for (int t = 0; t < layer->compute.tensor_count; t++) {
+      const loom_tensor *tensor = &layer->compute.tensors[t];
+      if (loom_is_placeholder(tensor) && tensor->shape.rank == rank &&
+          layer->edges[t]->layout.permuted)
+        return layer->edges[t]->layout;
+    }
+    break;
+  }
+  return (loom_layout){0};
+}
+
+void loom_choose_layouts(loom_graph *graph) {
+  for (const loom_layer *layer = graph->first; layer != NULL; layer = layer->next)
+    for (int t = 0; t < layer->compute.tensor_count; t++)
+      if (layer->compute.tensors[t].role == LOOM_ROLE_OUTPUT)
+        layer->edges[t]->layout = choose(layer, layer->edges[t]->shape.rank);
+}
+
+void loom_apply_layouts(loom_graph *graph) {
+  for (loom_layer *layer = graph->first; layer != NULL; layer = layer->next) {
+    loom_layout layouts[LOOM_MAX_TENSORS];
+    for (int t = 0; t < layer->compute.tensor_count; t++)
+      layouts[t] = layer->edges[t] != NULL ? layer->edges[t]->layout
+                                           : choose(layer, layer->compute.tensors[t].shape.rank);
+    loom_layout_apply(&graph->builder, &layer->compute, layouts);
+  }
+}

@@ -1,0 +1,127 @@
+/* Builds graphs, keeps them tidy between passes, and runs the passes. */
+#include "graph/graph.h"
+
+#include <stdlib.h>
+
+#include "graph/passes.h"
+
+void loom_graph_start(loom_graph *graph, loom_error *error) {
+  *graph = (loom_graph){.builder = {.arena = &graph->arena, .error = error}};
+}
+
+loom_edge *loom_graph_edge(loom_graph *graph, const char *name, loom_dtype dtype,
+                           const loom_shape *shape) {
+  loom_builder *builder = &graph->builder;
+  if (loom_shape_count(shape) < 0)
+    loom_builder_fail(builder, LOOM_BAD_INPUT, "'%s' cannot have the shape %s", name,
+                      loom_shape_text(builder, shape));
+  loom_edge *edge = loom_builder_alloc(builder, 1, sizeof *edge);
+  if (edge != NULL)
+    *edge = (loom_edge){
+        .name = loom_builder_name(builder, "%s", name), .dtype = dtype, .shape = *shape};
+  return builder->status == LOOM_OK ? edge : NULL;
+}
+
+loom_edge *loom_graph_constant(loom_graph *graph, const char *name, loom_dtype dtype,
+                               const loom_shape *shape) {
+  loom_edge *edge = loom_graph_edge(graph, name, dtype, shape);
+  if (edge == NULL)
+    return NULL;
+  edge->data =
+      loom_builder_alloc(&graph->builder, (size_t)loom_shape_count(shape), loom_dtype_size(dtype));
+  return edge->data == NULL ? NULL : edge;
+}
+
+loom_edge *loom_graph_result(loom_graph *graph, loom_layer *layer, int stage, const char *name) {
+  if (loom_layer_failed(layer))
+    return NULL;
+  loom_compute_mark_output(&graph->builder, &layer->compute, stage);
+  const loom_tensor *tensor = &layer->compute.tensors[stage];
+  layer->edges[stage] = loom_graph_edge(graph, name, tensor->dtypes[0], &tensor->shape);
+  return layer->edges[stage];
+}
+
+void loom_graph_append(loom_graph *graph, const loom_layer *layer) {
+  loom_builder *builder = &graph->builder;
+  if (builder->status == LOOM_OK)
+    builder->status = loom_compute_verify(&layer->compute, builder->error);
+  loom_layer *added = loom_builder_alloc(builder, 1, sizeof *added);
+  if (builder->status != LOOM_OK)
+    return;
+  *added = *layer;
+  added->previous = graph->last;
+  *(graph->last == NULL ? &graph->first : &graph->last->next) = added;
+  graph->last = added;
+}
+
+static bool is_needed(const loom_layer *layer) {
+  for (int t = 0; t < layer->compute.tensor_count && !layer->removed; t++) {
+    const loom_edge *edge = layer->edges[t];
+    if (layer->compute.tensors[t].role == LOOM_ROLE_OUTPUT &&
+        (edge->is_output || edge->readers != NULL))
+      return true;
+  }
+  return false;
+}
+
+static void unlink_layer(loom_graph *graph, const loom_layer *layer) {
+  *(layer->previous == NULL ? &graph->first : &layer->previous->next) = layer->next;
+  *(layer->next == NULL ? &graph->last : &layer->next->previous) = layer->previous;
+}
+
+static void join_edges(loom_builder *builder, loom_layer *layer) {
+  for (int t = 0; t < layer->compute.tensor_count; t++) {
+    loom_edge *edge = layer->edges[t];
+    if (loom_is_placeholder(&layer->compute.tensors[t])) {
+      loom_reader *reader = loom_builder_alloc(builder, 1, sizeof *reader);
+      if (reader == NULL)
+        return;
+      *reader = (loom_reader){layer, edge->readers};
+      edge->readers = reader;
+    } else if (edge != NULL) {
+      edge->writer = layer;
+    }
+  }
+}
+
+void loom_graph_prune(loom_graph *graph) {
+  int order = 0;
+  for (loom_layer *layer = graph->first; layer != NULL; layer = layer->next) {
+    layer->order = order++;
+    for (int t = 0; t < layer->compute.tensor_count; t++)
+      if (layer->edges[t] != NULL)
+        layer->edges[t]->readers = NULL;
+  }
+  for (int i = 0; i < graph->output_count; i++)
+    graph->outputs[i].edge->is_output = true;
+  for (loom_layer *layer = graph->last; layer != NULL; layer = layer->previous) {
+    if (is_needed(layer))
+      join_edges(&graph->builder, layer);
+    else
+      unlink_layer(graph, layer);
+  }
+}
+
+loom_status loom_graph_finish(loom_graph *graph, loom_network **network) {
+  static void (*const passes[])(loom_graph *) = {
+      loom_graph_prune,    loom_fold_batch_norms, loom_graph_prune,
+      loom_choose_layouts, loom_separate_outputs, loom_graph_prune,
+      loom_apply_layouts,  loom_fuse_layers,      loom_graph_prune,
+  };
+  const loom_builder *builder = &graph->builder;
+  for (size_t i = 0; i < LOOM_COUNT(passes) && builder->status == LOOM_OK; i++)
+    passes[i](graph);
+  loom_network made = {0};
+  if (builder->status == LOOM_OK)
+    loom_extract_tasks(graph, &made);
+  if (builder->status == LOOM_OK)
+    loom_plan_memory(graph, &made);
+  LOOM_TRY(builder->status);
+  *network = malloc(sizeof **network);
+  if (*network == NULL)
+    return loom_fail(builder->error, LOOM_NO_MEMORY, "out of memory");
+  made.arena = graph->arena;
+  graph->arena = (loom_arena){0};
+  **network = made;
+  return LOOM_OK;
+}

@@ -1,0 +1,95 @@
+/* A layer is a compute whose placeholders and outputs are edges of a graph. These functions write
+ * one. They keep their first error in the builder, and are harmless after it. */
+#ifndef LOOM_GRAPH_LAYER_H
+#define LOOM_GRAPH_LAYER_H
+
+#include "graph/layout.h"
+
+typedef struct loom_layer loom_layer;
+
+typedef struct loom_reader {
+  loom_layer *layer;
+  struct loom_reader *next;
+} loom_reader;
+
+/* A tensor between layers. */
+typedef struct loom_edge {
+  const char *name; /* the user's text */
+  loom_dtype dtype;
+  loom_shape shape; /* in logical order */
+  void *data;       /* a constant's elements, which no other edge shares; else NULL */
+  loom_layout layout;
+  loom_layer *writer; /* NULL for an input or a constant */
+  bool is_output;
+  loom_reader *readers; /* in running order, as of the last loom_graph_prune */
+  int value;            /* its place in the network, counted from 1; 0 while it has none */
+} loom_edge;
+
+typedef enum loom_layout_rule {
+  LOOM_LAYOUT_LOGICAL,       /* writes in logical order */
+  LOOM_LAYOUT_FOLLOWS,       /* writes as its operands are stored */
+  LOOM_LAYOUT_CHANNELS_LAST, /* slides a window, which is fastest across channels */
+} loom_layout_rule;
+
+/* Set for the layers whose meaning a pass must know. */
+typedef enum loom_layer_kind {
+  LOOM_LAYER_OTHER,
+  LOOM_LAYER_CONV,          /* made by loom_conv */
+  LOOM_LAYER_CHANNEL_SCALE, /* made by loom_channel_scale */
+} loom_layer_kind;
+
+struct loom_layer {
+  loom_builder *builder;
+  const char *name;  /* the user's text */
+  const char *label; /* ours, such as "conv" */
+  loom_layer_kind kind;
+  loom_layout_rule layout_rule;
+  loom_compute compute;
+  loom_edge *edges[LOOM_MAX_TENSORS]; /* for each tensor; NULL for an internal stage */
+  loom_edge *input, *factor, *addend; /* of a known kind; a conv's addend may be NULL */
+  loom_layer *previous, *next;
+  int order;     /* grows in running order, as of the last loom_graph_prune */
+  bool is_fused; /* belongs to a group, so it can join no other */
+  bool removed;  /* until the next loom_graph_prune unlinks it */
+};
+
+/* An element's indices, in a form that can be returned. */
+typedef struct loom_point {
+  const loom_expr *at[LOOM_MAX_RANK];
+} loom_point;
+
+static inline bool loom_layer_failed(const loom_layer *layer) {
+  return layer->builder->status != LOOM_OK;
+}
+
+/* Fails with LOOM_BAD_INPUT unless `holds`. False after any failure, earlier ones too. */
+bool loom_layer_require(loom_layer *layer, bool holds, const char *format, ...) LOOM_PRINTF(3, 4);
+/* As loom_shape_print does, for messages. */
+const char *loom_shape_text(loom_builder *builder, const loom_shape *shape);
+
+/* The edge's tensor in this layer: a new placeholder on first use. The order of first uses is part
+ * of a task's key, so never make two in one expression, where C leaves the order open. */
+int loom_layer_operand(loom_layer *layer, loom_edge *edge);
+const loom_expr *loom_layer_read(loom_layer *layer, int tensor, loom_point point);
+/* Variable v on each axis v: the element that a stage is computing. */
+loom_point loom_layer_here(loom_layer *layer);
+/* Reads a tensor for a stage of this shape, broadcasting as NumPy does. */
+const loom_expr *loom_layer_broadcast(loom_layer *layer, int tensor, const loom_shape *shape);
+/* Reads a vector at the channel, which is axis 1, of the element being computed. */
+const loom_expr *loom_layer_channel(loom_layer *layer, loom_edge *vector);
+/* Adds an axis to a stage's reduction and gives its variable, or just 0 for an extent of 1. */
+const loom_expr *loom_layer_reduce_axis(loom_layer *layer, const loom_shape *shape,
+                                        loom_shape *reduction, int64_t extent);
+
+/* These add a stage and return its number. A reduction may have no axes. */
+int loom_layer_map(loom_layer *layer, const char *name, const loom_shape *shape,
+                   const loom_expr *value);
+int loom_layer_reduce(loom_layer *layer, const char *name, const loom_shape *shape,
+                      const loom_shape *reduction, loom_binary_op op, const loom_expr *value);
+/* Element i of an axis is the tensor's element i - before[axis], or `fill` outside of it. */
+int loom_layer_pad(loom_layer *layer, int tensor, const loom_shape *shape, const int64_t *before,
+                   const loom_expr *fill);
+/* x * scale[channel] + shift[channel], as the layer's only stage. */
+int loom_channel_scale(loom_layer *layer, loom_edge *x, loom_edge *scale, loom_edge *shift);
+
+#endif

@@ -1,0 +1,34 @@
+/* Layers that slide a window over the spatial axes of x[batch, channel, spatial...]. Each returns
+ * its last stage. Padding is a stage of its own, so that the reduction has no conditions. */
+#ifndef LOOM_GRAPH_WINDOW_H
+#define LOOM_GRAPH_WINDOW_H
+
+#include "graph/layer.h"
+
+#define LOOM_MAX_SPATIAL_RANK (LOOM_MAX_RANK - 2)
+/* The most for a stride, a dilation or padding: keeps their products with extents in range. */
+#define LOOM_MAX_STEP ((int64_t)1 << 24)
+
+typedef struct loom_window_axis {
+  int64_t size, stride, dilation, before, after;
+} loom_window_axis;
+
+typedef struct loom_window {
+  loom_window_axis axes[LOOM_MAX_SPATIAL_RANK];
+  bool rounds_up; /* a last window may hang over the padding's end */
+} loom_window;
+
+static inline int64_t loom_window_span(const loom_window_axis *axis) {
+  return (axis->size - 1) * axis->dilation + 1;
+}
+
+/* The weights are [output channel, input channel in its group, window...]. `bias` may be NULL. */
+int loom_conv(loom_layer *layer, loom_edge *x, loom_edge *weights, loom_edge *bias,
+              const loom_window *window, int64_t groups);
+/* Adds a bias stage after the stage of a conv that has none. */
+int loom_conv_bias(loom_layer *layer, int sum, loom_edge *bias);
+int loom_max_pool(loom_layer *layer, loom_edge *x, const loom_window *window);
+int loom_average_pool(loom_layer *layer, loom_edge *x, const loom_window *window,
+                      bool counts_padding);
+
+#endif
