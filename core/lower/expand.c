@@ -1,0 +1,185 @@
+/* Walks a kernel with what is known at each place, and simplifies it again on the way. */
+#include "lower/expand.h"
+
+#include "base/numbers.h"
+#include "expr/simplify.h"
+#include "lower/vectorize.h"
+
+/* Each peeled tail doubles the code inside it. */
+enum { MAX_PEELS = 4, MAX_STORES = 8192 };
+
+typedef struct expander {
+  loom_builder *builder;
+  loom_knowledge known;
+  int peels; /* around this place */
+  int stores;
+} expander;
+
+static const loom_stmt *expand(expander *e, const loom_stmt *stmt);
+
+/* For a loop of `max_extent` that `limit` cuts short: a condition on the variables outside `depth`
+ * that fails in the last tile alone, where the others are full; or NULL. */
+static const loom_expr *before_last_tile(expander *e, const loom_expr *limit, int64_t max_extent,
+                                         int depth, uint64_t expanded) {
+  if (loom_is_binary(limit, LOOM_MIN)) {
+    const loom_expr *found = before_last_tile(e, limit->binary.left, max_extent, depth, expanded);
+    return found != NULL ? found
+                         : before_last_tile(e, limit->binary.right, max_extent, depth, expanded);
+  }
+  if (loom_about(limit)->variables & loom_variables_from(depth) & ~expanded)
+    return NULL;
+  loom_linear room;
+  loom_linear inner;
+  loom_linear_from(loom_simplify(e->builder, &e->known, limit), &room);
+  loom_linear_take(&room, loom_variables_from(depth), &inner);
+  int64_t step = 0;
+  for (int i = 0; i < room.count; i++)
+    step = loom_gcd(step, room.terms[i].coefficient);
+  if (step == 0)
+    return NULL;
+  int64_t last_room = loom_floor_mod(room.constant - 1, step) + 1;
+  int64_t needed = max_extent - loom_range_of_linear(&e->known, &inner).low;
+  loom_range range = loom_range_of_linear(&e->known, &room);
+  if (range.low >= needed || range.high <= last_room || range.low > last_room ||
+      last_room + step < needed)
+    return NULL;
+  return loom_less(e->builder, loom_index(e->builder, last_room),
+                   loom_linear_expr(e->builder, &room));
+}
+
+/* Looks for a tail that the loops outside `depth` decide. `expanded` has the variables of the
+ * unrolled loops passed on the way. */
+static const loom_expr *find_tail(expander *e, const loom_stmt *stmt, int depth,
+                                  uint64_t expanded) {
+  const loom_expr *found = NULL;
+  if (stmt == NULL)
+    return NULL;
+  switch (stmt->kind) {
+  case LOOM_STMT_SEQUENCE:
+    found = find_tail(e, stmt->sequence.first, depth, expanded);
+    return found != NULL ? found : find_tail(e, stmt->sequence.second, depth, expanded);
+  case LOOM_STMT_BRANCH:
+    return find_tail(e, stmt->branch.if_true, depth, expanded);
+  case LOOM_STMT_ALLOCATE:
+    return find_tail(e, stmt->allocate.body, depth, expanded);
+  case LOOM_STMT_STORE:
+    return NULL;
+  case LOOM_STMT_LOOP:
+    break;
+  }
+  if (loom_is_expanded_kind(stmt->loop.kind)) {
+    found = before_last_tile(e, stmt->loop.extent, stmt->loop.max_extent, depth, expanded);
+    expanded |= loom_bit(stmt->loop.variable);
+    loom_know_extent(&e->known, stmt->loop.variable, stmt->loop.max_extent);
+  }
+  return found != NULL ? found : find_tail(e, stmt->loop.body, depth, expanded);
+}
+
+static const loom_stmt *peel_tails(expander *e, const loom_stmt *body, int depth) {
+  const loom_expr *full = e->peels < MAX_PEELS ? find_tail(e, body, depth, 0) : NULL;
+  if (full == NULL)
+    return expand(e, body);
+  const loom_stmt *versions[2];
+  const struct loom_fact *facts = e->known.facts;
+  e->peels++;
+  for (int truth = 0; truth < 2; truth++) {
+    loom_assume(e->builder, &e->known, full, truth);
+    versions[truth] = peel_tails(e, body, depth);
+    e->known.facts = facts;
+  }
+  e->peels--;
+  return loom_branch(e->builder, full, versions[1], versions[0]);
+}
+
+static const loom_stmt *unroll(expander *e, const loom_stmt *loop) {
+  const loom_stmt *copies = NULL;
+  for (int64_t i = 0; i < loop->loop.max_extent; i++) {
+    const loom_expr *runs = loom_less(e->builder, loom_index(e->builder, i), loop->loop.extent);
+    runs = loom_simplify(e->builder, &e->known, runs);
+    if (loom_is_integer(runs, false))
+      break;
+    e->known.variables[loop->loop.variable] = (loom_range){i, i};
+    copies = loom_sequence(e->builder, copies,
+                           loom_branch(e->builder, runs, expand(e, loop->loop.body), NULL));
+  }
+  return copies;
+}
+
+static const loom_stmt *keep_loop(expander *e, loom_stmt loop) {
+  const struct loom_fact *facts = e->known.facts;
+  loom_enter_loop(e->builder, &e->known, &loop);
+  const loom_stmt *body = peel_tails(e, loop.loop.body, loop.loop.variable + 1);
+  e->known.facts = facts;
+  if (loop.loop.kind == LOOM_LOOP_VECTOR)
+    loop.loop.kind = LOOM_LOOP_SERIAL;
+  return loom_loop_around(e->builder, &loop, body);
+}
+
+static const loom_stmt *vectorize(expander *e, loom_stmt loop) {
+  const loom_expr *extent = loop.loop.extent;
+  if (extent->kind != LOOM_EXPR_INTEGER) {
+    /* A tail that could not be peeled: full vectors still run as vectors. */
+    loom_stmt full = loop;
+    full.loop.extent = loom_index(e->builder, loop.loop.max_extent);
+    const loom_stmt *whole = vectorize(e, full);
+    return loom_branch(e->builder, loom_less(e->builder, extent, full.loop.extent),
+                       keep_loop(e, loop), whole);
+  }
+  const loom_stmt *scalar = keep_loop(e, loop);
+  if (scalar == NULL || !loom_can_vectorize(scalar))
+    return scalar;
+  return loom_vectorize_loop(e->builder, &e->known, scalar);
+}
+
+static const loom_stmt *expand_loop(expander *e, loom_stmt loop) {
+  const loom_expr *extent = loom_simplify(e->builder, &e->known, loop.loop.extent);
+  loop.loop.extent = extent;
+  if (loop.loop.kind == LOOM_LOOP_PARALLEL)
+    return keep_loop(e, loop);
+  if (loop.loop.kind == LOOM_LOOP_UNROLLED ||
+      (extent->kind == LOOM_EXPR_INTEGER && extent->integer <= 1))
+    return unroll(e, &loop);
+  return loop.loop.kind == LOOM_LOOP_VECTOR ? vectorize(e, loop) : keep_loop(e, loop);
+}
+
+static const loom_stmt *expand_branch(expander *e, const loom_stmt *stmt) {
+  const loom_expr *condition = loom_simplify(e->builder, &e->known, stmt->branch.condition);
+  const loom_stmt *sides[2] = {stmt->branch.if_false, stmt->branch.if_true};
+  const struct loom_fact *facts = e->known.facts;
+  for (int truth = 0; truth < 2; truth++) {
+    loom_assume(e->builder, &e->known, condition, truth);
+    sides[truth] = loom_is_integer(condition, !truth) ? NULL : expand(e, sides[truth]);
+    e->known.facts = facts;
+  }
+  return loom_branch(e->builder, condition, sides[1], sides[0]);
+}
+
+static const loom_stmt *expand(expander *e, const loom_stmt *stmt) {
+  loom_builder *builder = e->builder;
+  if (stmt == NULL || builder->status != LOOM_OK)
+    return NULL;
+  switch (stmt->kind) {
+  case LOOM_STMT_SEQUENCE: {
+    const loom_stmt *first = expand(e, stmt->sequence.first);
+    return loom_sequence(builder, first, expand(e, stmt->sequence.second));
+  }
+  case LOOM_STMT_LOOP:
+    return expand_loop(e, *stmt);
+  case LOOM_STMT_BRANCH:
+    return expand_branch(e, stmt);
+  case LOOM_STMT_ALLOCATE:
+    return loom_allocate(builder, stmt->allocate.buffer, expand(e, stmt->allocate.body));
+  case LOOM_STMT_STORE:
+    break;
+  }
+  if (++e->stores > MAX_STORES)
+    loom_builder_fail(builder, LOOM_ILLEGAL_STEP, "unrolling gives over %d statements", MAX_STORES);
+  return loom_store(builder, stmt->store.buffer,
+                    loom_simplify(builder, &e->known, stmt->store.index),
+                    loom_simplify(builder, &e->known, stmt->store.value), stmt->store.stage);
+}
+
+const loom_stmt *loom_expand(loom_builder *builder, const loom_stmt *kernel) {
+  expander e = {.builder = builder};
+  return expand(&e, kernel);
+}

@@ -1,0 +1,91 @@
+/* What the parts of lowering share while they turn a schedule into nests of loops. */
+#ifndef LOOM_LOWER_LOWERING_H
+#define LOOM_LOWER_LOWERING_H
+
+#include "expr/simplify.h"
+#include "lower/program.h"
+#include "lower/stmt.h"
+#include "schedule/schedule.h"
+
+/* The variables above this stand for a consumer's axes while regions are worked out. */
+#define LOOM_MAX_DEPTH (LOOM_MAX_VARIABLES - LOOM_MAX_AXES)
+#define LOOM_MAX_ARGUMENTS 256
+
+/* The box of a tensor that is in memory, and the buffers that hold it. */
+typedef struct loom_storage {
+  loom_shape shape;
+  const loom_expr *origin[LOOM_MAX_RANK]; /* NULL for 0 */
+  const loom_buffer *buffers[LOOM_MAX_COMPONENTS];
+} loom_storage;
+
+typedef struct loom_lowering {
+  loom_builder *builder;
+  const loom_schedule *schedule;
+  int order[LOOM_MAX_TENSORS], order_count;
+  loom_knowledge known;
+  loom_storage storage[LOOM_MAX_TENSORS];
+  loom_argument arguments[LOOM_MAX_ARGUMENTS];
+  int argument_count;
+  int64_t scratch_bytes, most_scratch_bytes; /* of one thread: in use here, and at the peak */
+} loom_lowering;
+
+/* An iteration counts only while `value` is below `limit`. */
+typedef struct loom_guard {
+  const loom_expr *value;
+  int64_t limit;
+} loom_guard;
+
+/* A stage's axes in terms of one nest of loops. The main nest has every leaf; the nests that
+ * start, store or copy a tile have only the leaves that they need. */
+typedef struct loom_nest {
+  const loom_stage *stage;
+  const int64_t *extents;        /* by loop */
+  int variables[LOOM_MAX_LOOPS]; /* by leaf position; -1 for a leaf with no loop here */
+  const loom_expr *axes[LOOM_MAX_AXES];
+  int guard_count;
+  loom_guard guards[LOOM_MAX_LOOPS / 2 + LOOM_MAX_RANK];
+} loom_nest;
+
+/* nest.c */
+
+/* Binds the leaves from position `first` on that derive from `axes` to variables from `depth` on.
+ * Those before keep their variables in `outer`, which may be NULL when `first` is 0. */
+void loom_nest_bind(loom_lowering *lowering, loom_nest *nest, const loom_nest *outer, int first,
+                    uint32_t axes, int depth);
+
+typedef struct loom_open_loop {
+  loom_stmt header;
+  const loom_expr *condition;
+  const struct loom_fact *facts_before;
+} loom_open_loop;
+
+/* Enters the loop at a position that has a variable, cut short by the nest's guards. */
+void loom_nest_open(loom_lowering *lowering, const loom_nest *nest, int position,
+                    loom_open_loop *open);
+const loom_stmt *loom_nest_close(loom_lowering *lowering, const loom_open_loop *open,
+                                 const loom_stmt *body);
+/* Whether the nest, whose own loops start at `depth`, has any iteration. */
+const loom_expr *loom_nest_has_work(loom_lowering *lowering, const loom_nest *nest, int depth);
+
+/* storage.c */
+
+/* A thread's buffer takes scratch memory until `scratch_bytes` is put back. */
+const loom_buffer *loom_local_buffer(loom_lowering *lowering, const char *name, loom_dtype dtype,
+                                     loom_scope scope, double count);
+/* A tensor that has no buffers yet becomes an argument. */
+const loom_buffer *loom_tensor_buffer(loom_lowering *lowering, int tensor, int component);
+const loom_expr *loom_tensor_offset(loom_lowering *lowering, int tensor,
+                                    const loom_expr *const *indices);
+/* Loads a constant's element at `offset` from a copy laid out for the loops around this place. */
+const loom_expr *loom_packed_load(loom_lowering *lowering, int tensor, const loom_expr *offset);
+
+/* region.c */
+
+/* Sets the box of each stage that is computed in a loop of `host`, whose main nest is given. */
+void loom_find_regions(loom_lowering *lowering, int host, const loom_nest *nest, int depth);
+
+/* stage.c */
+
+const loom_stmt *loom_lower_stage(loom_lowering *lowering, int stage, int depth);
+
+#endif

@@ -1,0 +1,74 @@
+/* Reads and prints programs. */
+#include "lower/program.h"
+
+#include <inttypes.h>
+
+#include "expr/print.h"
+
+int loom_program_kernel_count(const loom_program *program) {
+  return program->kernel_count;
+}
+
+const loom_kernel *loom_program_kernel(const loom_program *program, int index) {
+  return &program->kernels[index];
+}
+
+int loom_program_argument_count(const loom_program *program) {
+  return program->argument_count;
+}
+
+const loom_buffer *loom_program_argument(const loom_program *program, int index) {
+  return program->arguments[index].buffer;
+}
+
+static void print_line(int indent, const char *before, const loom_expr *expr, const char *after,
+                       const loom_names *names, loom_text *text) {
+  loom_text_format(text, "%*s%s", indent, "", before);
+  loom_expr_print(expr, names, text);
+  loom_text_format(text, "%s", after);
+}
+
+static void print_stmt(const loom_stmt *stmt, int indent, loom_names *names, loom_text *text) {
+  static const char *const loop_words[] = {[LOOM_LOOP_SERIAL] = "for",
+                                           [LOOM_LOOP_PARALLEL] = "parallel",
+                                           [LOOM_LOOP_UNROLLED] = "unrolled",
+                                           [LOOM_LOOP_VECTOR] = "vector"};
+  if (stmt == NULL)
+    return;
+  switch (stmt->kind) {
+  case LOOM_STMT_SEQUENCE:
+    print_stmt(stmt->sequence.first, indent, names, text);
+    print_stmt(stmt->sequence.second, indent, names, text);
+    break;
+  case LOOM_STMT_LOOP:
+    names->variables[stmt->loop.variable] = stmt->loop.name;
+    loom_text_format(text, "%*s%s %s", indent, "", loop_words[stmt->loop.kind], stmt->loop.name);
+    print_line(0, " < ", stmt->loop.extent, ":\n", names, text);
+    print_stmt(stmt->loop.body, indent + 2, names, text);
+    break;
+  case LOOM_STMT_BRANCH:
+    print_line(indent, "if ", stmt->branch.condition, ":\n", names, text);
+    print_stmt(stmt->branch.if_true, indent + 2, names, text);
+    if (stmt->branch.if_false != NULL)
+      loom_text_format(text, "%*selse:\n", indent, "");
+    print_stmt(stmt->branch.if_false, indent + 2, names, text);
+    break;
+  case LOOM_STMT_ALLOCATE:
+    loom_text_format(text, "%*slocal %s: %s[%" PRId64 "]\n", indent, "",
+                     stmt->allocate.buffer->name, loom_dtype_name(stmt->allocate.buffer->dtype),
+                     stmt->allocate.buffer->count);
+    print_stmt(stmt->allocate.body, indent, names, text);
+    break;
+  case LOOM_STMT_STORE:
+    loom_text_format(text, "%*s%s", indent, "", stmt->store.buffer->name);
+    print_line(0, "[", stmt->store.index, "] = ", names, text);
+    print_line(0, "", stmt->store.value, "\n", names, text);
+    break;
+  }
+}
+
+void loom_program_print(const loom_program *program, loom_text *text) {
+  loom_names names = {0};
+  for (int k = 0; k < program->kernel_count; k++)
+    print_stmt(program->kernels[k].body, 0, &names, text);
+}

@@ -1,0 +1,48 @@
+/* The steps of a trace. Each is checked, applied and recorded. After an illegal one the schedule's
+ * builder holds LOOM_ILLEGAL_STEP, and every step does nothing and returns 0. */
+#ifndef LOOM_SCHEDULE_STEPS_H
+#define LOOM_SCHEDULE_STEPS_H
+
+#include "loom/search.h"
+#include "schedule/schedule.h"
+
+typedef struct loom_pair {
+  int outer, inner;
+} loom_pair;
+
+/* The inner loop has `factor` iterations, which need not divide the extent: tails are peeled. */
+loom_pair loom_split(loom_schedule *schedule, int stage, int loop, int64_t factor);
+/* The loops must be neighbours, and both reduce or both not. */
+int loom_fuse(loom_schedule *schedule, int stage, int outer, int inner);
+/* Puts these loops, in this order, in the places that they hold now. */
+void loom_reorder(loom_schedule *schedule, int stage, const int *loops, int count);
+/* The outermost loop of a stage at the root. */
+void loom_parallel(loom_schedule *schedule, int stage, int loop);
+/* The innermost loop. */
+void loom_vectorize(loom_schedule *schedule, int stage, int loop);
+void loom_unroll(loom_schedule *schedule, int stage, int loop);
+
+/* Computes, in each iteration of the host's loop, the part of the stage that it needs. Every
+ * consumer must be the host, or be computed in that loop or a deeper one of the host. */
+void loom_compute_at(loom_schedule *schedule, int stage, int host, int loop);
+void loom_compute_root(loom_schedule *schedule, int stage);
+void loom_inline(loom_schedule *schedule, int stage);
+/* Applies a reduction's only consumer, which must be element-wise, as each result is stored. */
+void loom_fuse_consumer(loom_schedule *schedule, int stage);
+/* Why that step would be illegal, or NULL. */
+const char *loom_why_consumer_stays(const loom_schedule *schedule, int stage);
+/* Copies what each iteration of `loop` reads of `tensor`, in the order of the loops inside. */
+void loom_cache_read(loom_schedule *schedule, int stage, int tensor, int loop);
+/* Keeps the results of each iteration of `loop` apart until it ends: in registers, where only
+ * unrolled and vector loops index them. */
+void loom_cache_write(loom_schedule *schedule, int stage, int loop);
+/* Stores a constant at compile time in the order in which the stage's loops read it. */
+void loom_pack(loom_schedule *schedule, int stage, int tensor);
+/* Returns a new stage of partial results, in which the reducing `loop` is axis `axis`. The stage
+ * starts again with plain loops, and reduces over that axis alone. */
+int loom_rfactor(loom_schedule *schedule, int stage, int loop, int axis);
+
+/* Notes why the steps that follow are as they are. It changes nothing. */
+void loom_note_decision(loom_schedule *schedule, const loom_decision *decision);
+
+#endif
