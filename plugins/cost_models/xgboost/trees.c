@@ -1,0 +1,168 @@
+/* Calls XGBoost, 1.7 or later. It gets one thread everywhere: idle OpenMP threads would spin
+ * through the next benchmark, and sums would depend on their number. */
+#include "trees.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <xgboost/c_api.h>
+#include <xgboost/version_config.h>
+
+/* The loss is (label + this) (score - label)^2 / 2: fast candidates count most, and failures,
+ * whose label is 0, still count. */
+static const float least_weight = 0.1F;
+
+typedef struct training {
+  const example *examples;
+  size_t count, row_count;
+  DMatrixHandle matrix;
+  BoosterHandle booster;
+  float *gradients, *hessians;
+} training;
+
+static loom_status checked(int code, loom_error *error) {
+  if (code == 0)
+    return LOOM_OK;
+  const char *text = XGBGetLastError(); /* a stack trace follows its first line */
+  return loom_fail(error, LOOM_FAILED, "XGBoost: %.*s", (int)strcspn(text, "\n"), text);
+}
+
+static loom_status make_matrix(const float *rows, size_t row_count, DMatrixHandle *matrix,
+                               loom_error *error) {
+  bst_ulong width = (bst_ulong)loom_feature_count();
+  return checked(XGDMatrixCreateFromMat_omp(rows, row_count, width, NAN, matrix, 1), error);
+}
+
+/* The scores last until the booster's next call. */
+static loom_status predict_matrix(BoosterHandle booster, DMatrixHandle matrix, const float **scores,
+                                  loom_error *error) {
+  static const char margins[] = "{\"type\": 1, \"training\": false, \"iteration_begin\": 0, "
+                                "\"iteration_end\": 0, \"strict_shape\": false}";
+  const bst_ulong *shape = NULL;
+  bst_ulong rank = 0;
+  return checked(XGBoosterPredictFromDMatrix(booster, matrix, margins, &shape, &rank, scores),
+                 error);
+}
+
+static loom_status set_parameters(BoosterHandle booster, const tree_options *options,
+                                  loom_error *error) {
+  char depth[32];
+  char rate[32];
+  (void)snprintf(depth, sizeof depth, "%d", options->max_depth);
+  /* With no decimal point, which would follow the locale. */
+  (void)snprintf(rate, sizeof rate, "%.0fe-6", options->learning_rate * 1e6);
+  const struct {
+    const char *name, *value;
+  } parameters[] = {{"nthread", "1"},    {"verbosity", "0"},   {"tree_method", "hist"},
+                    {"max_bin", "64"},   {"base_score", "0"},  {"min_child_weight", "0.5"},
+                    {"gamma", "0.0001"}, {"max_depth", depth}, {"eta", rate}};
+  for (size_t i = 0; i < sizeof parameters / sizeof *parameters; i++)
+    LOOM_TRY(checked(XGBoosterSetParam(booster, parameters[i].name, parameters[i].value), error));
+  return LOOM_OK;
+}
+
+static void compute_gradients(training *run, const float *row_scores) {
+  size_t first = 0;
+  for (size_t i = 0; i < run->count; i++) {
+    const example *item = &run->examples[i];
+    size_t end = first + (size_t)item->row_count;
+    float score = trees_prior(item->efficiency);
+    for (size_t row = first; row < end; row++)
+      score += row_scores[row];
+    /* Every row moves the sum, so each takes only its share of the step. */
+    float weight = item->label + least_weight;
+    for (size_t row = first; row < end; row++) {
+      run->gradients[row] = weight * (score - item->label);
+      run->hessians[row] = weight * (float)item->row_count;
+    }
+    first = end;
+  }
+}
+
+#if XGBOOST_VER_MAJOR > 2 || (XGBOOST_VER_MAJOR == 2 && XGBOOST_VER_MINOR >= 1)
+enum { INTERFACE_BYTES = 160 };
+
+/* In NumPy's array interface. */
+static void describe_column(const float *values, size_t count, char text[INTERFACE_BYTES]) {
+  (void)snprintf(text, INTERFACE_BYTES,
+                 "{\"data\": [%ju, true], \"shape\": [%zu, 1], \"typestr\": \"<f4\", "
+                 "\"version\": 3}",
+                 (uintmax_t)(uintptr_t)values, count);
+}
+
+static int add_tree(training *run, int round) {
+  char gradients[INTERFACE_BYTES];
+  char hessians[INTERFACE_BYTES];
+  describe_column(run->gradients, run->row_count, gradients);
+  describe_column(run->hessians, run->row_count, hessians);
+  return XGBoosterTrainOneIter(run->booster, run->matrix, round, gradients, hessians);
+}
+#else
+static int add_tree(training *run, int round) {
+  (void)round;
+  return XGBoosterBoostOneIter(run->booster, run->matrix, run->gradients, run->hessians,
+                               run->row_count);
+}
+#endif
+
+static loom_status boost(training *run, const float *rows, const tree_options *options,
+                         loom_error *error) {
+  LOOM_TRY(make_matrix(rows, run->row_count, &run->matrix, error));
+  LOOM_TRY(checked(XGBoosterCreate(&run->matrix, 1, &run->booster), error));
+  LOOM_TRY(set_parameters(run->booster, options, error));
+  for (int round = 0; round < options->rounds; round++) {
+    const float *row_scores = NULL;
+    LOOM_TRY(predict_matrix(run->booster, run->matrix, &row_scores, error));
+    compute_gradients(run, row_scores);
+    LOOM_TRY(checked(add_tree(run, round), error));
+  }
+  return LOOM_OK;
+}
+
+loom_status trees_train(const example *examples, size_t count, const tree_options *options,
+                        tree_model **trees, loom_error *error) {
+  training run = {.examples = examples, .count = count};
+  for (size_t i = 0; i < count; i++)
+    run.row_count += (size_t)examples[i].row_count;
+  size_t width = (size_t)loom_feature_count();
+  float *rows = calloc(run.row_count, (width + 2) * sizeof *rows);
+  if (rows == NULL)
+    return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+  float *next = rows;
+  for (size_t i = 0; i < count; i++) {
+    size_t length = (size_t)examples[i].row_count * width;
+    memcpy(next, examples[i].values, length * sizeof *rows);
+    next += length;
+  }
+  run.gradients = next;
+  run.hessians = next + run.row_count;
+
+  loom_status status = boost(&run, rows, options, error);
+  if (status == LOOM_OK)
+    *trees = run.booster;
+  else
+    trees_destroy(run.booster);
+  if (run.matrix != NULL)
+    XGDMatrixFree(run.matrix);
+  free(rows);
+  return status;
+}
+
+loom_status trees_predict(tree_model *trees, const float *rows, size_t row_count, float *scores,
+                          loom_error *error) {
+  DMatrixHandle matrix = NULL;
+  LOOM_TRY(make_matrix(rows, row_count, &matrix, error));
+  const float *predicted = NULL;
+  loom_status status = predict_matrix(trees, matrix, &predicted, error);
+  if (status == LOOM_OK)
+    memcpy(scores, predicted, row_count * sizeof *scores);
+  XGDMatrixFree(matrix);
+  return status;
+}
+
+void trees_destroy(tree_model *trees) {
+  if (trees != NULL)
+    XGBoosterFree(trees);
+}

@@ -1,0 +1,1 @@
+loom_add_builtin_plugin(replay_trace strategy_common)
