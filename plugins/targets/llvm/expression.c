@@ -33,25 +33,21 @@ static LLVMValueRef emit_unary(loom_emitter *emitter, const loom_expr *expr) {
 
 typedef struct comparison {
   LLVMRealPredicate on_reals;
-  LLVMIntPredicate on_integers, on_bools;
+  LLVMIntPredicate on_integers;
 } comparison;
 
 static const comparison comparisons[] = {
-    [LOOM_MIN] = {LLVMRealOLT, LLVMIntSLT, LLVMIntULT},
-    [LOOM_MAX] = {LLVMRealOGT, LLVMIntSGT, LLVMIntUGT},
-    [LOOM_LESS] = {LLVMRealOLT, LLVMIntSLT, LLVMIntULT},
-    [LOOM_LESS_EQUAL] = {LLVMRealOLE, LLVMIntSLE, LLVMIntULE},
-    [LOOM_EQUAL] = {LLVMRealOEQ, LLVMIntEQ, LLVMIntEQ},
+    [LOOM_MIN] = {LLVMRealOLT, LLVMIntSLT},  [LOOM_MAX] = {LLVMRealOGT, LLVMIntSGT},
+    [LOOM_LESS] = {LLVMRealOLT, LLVMIntSLT}, [LOOM_LESS_EQUAL] = {LLVMRealOLE, LLVMIntSLE},
+    [LOOM_EQUAL] = {LLVMRealOEQ, LLVMIntEQ},
 };
 
 static LLVMValueRef compare(loom_emitter *emitter, const loom_expr *expr, LLVMValueRef left,
                             LLVMValueRef right) {
   const comparison *how = &comparisons[expr->binary.op];
-  loom_dtype dtype = expr->binary.left->type.dtype;
-  if (dtype == LOOM_FLOAT32)
+  if (expr->binary.left->type.dtype == LOOM_FLOAT32)
     return LLVMBuildFCmp(emitter->builder, how->on_reals, left, right, "");
-  return LLVMBuildICmp(emitter->builder, dtype == LOOM_BOOL ? how->on_bools : how->on_integers,
-                       left, right, "");
+  return LLVMBuildICmp(emitter->builder, how->on_integers, left, right, "");
 }
 
 /* Floor division or modulo of integers. */
@@ -203,13 +199,6 @@ static LLVMValueRef emit_select(loom_emitter *emitter, const loom_expr *expr) {
   return LLVMBuildSelect(emitter->builder, condition, if_true, if_false, "");
 }
 
-static LLVMValueRef saturate_to_int32(loom_emitter *emitter, LLVMValueRef x) {
-  LLVMValueRef lowest = loom_emit_integer(LLVMTypeOf(x), INT32_MIN);
-  LLVMValueRef highest = loom_emit_integer(LLVMTypeOf(x), INT32_MAX);
-  x = loom_emit_call(emitter, "llvm.smax", (LLVMValueRef[]){x, lowest}, 2);
-  return loom_emit_call(emitter, "llvm.smin", (LLVMValueRef[]){x, highest}, 2);
-}
-
 static LLVMValueRef emit_cast(loom_emitter *emitter, const loom_expr *expr) {
   LLVMBuilderRef builder = emitter->builder;
   LLVMValueRef x = loom_emit_expr(emitter, expr->operand);
@@ -227,8 +216,6 @@ static LLVMValueRef emit_cast(loom_emitter *emitter, const loom_expr *expr) {
   if (from == LOOM_FLOAT32)
     return loom_emit_intrinsic(emitter, "llvm.fptosi.sat", (LLVMTypeRef[]){type, LLVMTypeOf(x)}, 2,
                                &x, 1);
-  if (from == LOOM_INT64)
-    x = saturate_to_int32(emitter, x);
   return LLVMBuildIntCast2(builder, x, type, from != LOOM_BOOL, "");
 }
 

@@ -212,16 +212,15 @@ static loom_status unknown_cpu(const char *name, loom_error *error) {
   const char *nearest = "native";
   for (size_t i = 0; i < COUNT(cpu_rows); i++)
     nearest = nearer(name, nearest, cpu_rows[i].name);
-  return loom_fail(error, LOOM_BAD_INPUT, "unknown mcpu \"%s\"; did you mean \"%s\"?", name,
-                   nearest);
+  return loom_fail(error, LOOM_BAD_INPUT, "unknown mcpu '%s'; the nearest is '%s'", name, nearest);
 }
 
 static loom_status unknown_feature(const char *name, loom_error *error) {
   const char *nearest = NULL;
   for (size_t i = 0; i < COUNT(feature_rows); i++)
     nearest = nearer(name, nearest, feature_rows[i].name);
-  return loom_fail(error, LOOM_BAD_INPUT, "unknown feature \"%s\" in mattr; did you mean \"%s\"?",
-                   name, nearest);
+  return loom_fail(error, LOOM_BAD_INPUT, "unknown mattr feature '%s'; the nearest is '%s'", name,
+                   nearest);
 }
 
 loom_status loom_x86_cpu_choose(const char *mcpu, const char *mattr, loom_x86_cpu *cpu,

@@ -53,7 +53,7 @@ static loom_status check_triple(const char *triple, loom_error *error) {
       (strcmp(system, "-linux") == 0 || strcmp(system, "-linux-gnu") == 0))
     return LOOM_OK;
   return loom_fail(error, LOOM_BAD_INPUT,
-                   "mtriple is \"%s\", but llvm-x86 makes code for x86_64-linux-gnu only", triple);
+                   "mtriple is '%s', but llvm-x86 makes code for x86_64-linux-gnu only", triple);
 }
 
 static int widest_vector_bits(const loom_x86_cpu *cpu) {

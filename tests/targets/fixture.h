@@ -1,0 +1,60 @@
+/* Builds programs by hand, compiles them with llvm-x86, and runs them in this process. */
+#ifndef LOOM_TESTS_TARGETS_FIXTURE_H
+#define LOOM_TESTS_TARGETS_FIXTURE_H
+
+#include "loader/target.h"
+#include "lower/program.h"
+#include "support/test.h"
+
+#define MAX_ARGUMENTS 32
+
+typedef struct fixture {
+  loom_arena arena;
+  loom_error error;
+  loom_builder builder;
+  loom_target *target;
+  int argument_count;
+  loom_argument arguments[MAX_ARGUMENTS];
+  void *data[MAX_ARGUMENTS];
+  const loom_stmt *body; /* of the one kernel */
+} fixture;
+
+/* Opens the target for the mcpu that is the test's first state; NULL for this machine's. */
+int set_up(void **state);
+int tear_down(void **state);
+
+#define TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+#define TEST_ON(test, mcpu) {#test " on " mcpu, test, set_up, tear_down, mcpu}
+#define TEST_ON_EACH_CPU(test)                                                                     \
+  TEST_ON(test, "nehalem"), TEST_ON(test, "haswell"), TEST_ON(test, "skylake-avx512"),             \
+      TEST_ON(test, "native")
+
+/* Replaces the target. `settings` has names and values in turn, and ends in NULL. */
+loom_status open_target(fixture *f, const char *const *settings);
+
+/* A new argument, filled with 0xff bytes. Reading or writing past its end faults. */
+const loom_buffer *argument(fixture *f, loom_dtype dtype, int64_t count);
+void *data_of(fixture *f, const loom_buffer *buffer);
+/* Forgets the arguments and the body. */
+void start_over(fixture *f);
+
+const loom_stmt *statement(fixture *f, loom_stmt made);
+const loom_stmt *store(fixture *f, const loom_buffer *buffer, const loom_expr *index,
+                       const loom_expr *value);
+const loom_stmt *sequence(fixture *f, const loom_stmt *first, const loom_stmt *second);
+const loom_stmt *loop(fixture *f, loom_loop_kind kind, int variable, const loom_expr *extent,
+                      const loom_stmt *body);
+const loom_stmt *allocate(fixture *f, const loom_buffer *buffer, const loom_stmt *body);
+/* Adds to the end of the kernel. */
+void append(fixture *f, const loom_stmt *stmt);
+/* variable * stride + offset */
+const loom_expr *affine(fixture *f, int variable, int64_t stride, int64_t offset);
+
+const loom_program *program_of(fixture *f);
+loom_status build(fixture *f, const void **code, size_t *size_bytes);
+/* Loads the code and runs its parts [begin, end). Skips the test where this CPU cannot run it. */
+void run_code(fixture *f, const void *code, size_t size_bytes, int64_t begin, int64_t end);
+void run_parts(fixture *f, int64_t begin, int64_t end);
+void run(fixture *f);
+
+#endif
