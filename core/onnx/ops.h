@@ -1,0 +1,33 @@
+/* The supported ONNX operators. Each family has a file, which ends with its rows. */
+#ifndef LOOM_ONNX_OPS_H
+#define LOOM_ONNX_OPS_H
+
+#include "onnx/node.h"
+
+struct loom_onnx_op {
+  const char *name;
+  int since_opset; /* a row with the same name and a later opset takes over from there */
+  int inputs;      /* those that must be there */
+  int optional_inputs;
+  bool variadic;          /* takes any number of inputs, and none may be left out */
+  bool any_type;          /* otherwise the inputs that must be there are float32 */
+  bool follows_layout;    /* its axes keep their meaning, so it may write as its operands lie */
+  const char *ignores[3]; /* attributes that cannot change the result in inference */
+
+  /* A row has one of these three. An operator that works on each element has `map`; one that folds
+   * the elements of its broadcast inputs has `combine`. `build` gives the first output's edge. */
+  const loom_expr *(*map)(loom_onnx_node *node, const loom_expr *x);
+  const loom_expr *(*combine)(loom_builder *builder, const loom_expr *left, const loom_expr *right);
+  loom_edge *(*build)(loom_onnx_node *node);
+};
+
+/* Each ends with a row that has no name. */
+extern const loom_onnx_op loom_onnx_elementwise_ops[], loom_onnx_window_ops[],
+    loom_onnx_reduce_ops[], loom_onnx_shape_ops[], loom_onnx_constant_ops[];
+
+/* NULL for an operator that is not supported at this opset. */
+const loom_onnx_op *loom_onnx_find_op(const char *name, int64_t opset);
+/* Checks the node against its row, and builds it. NULL on failure. */
+loom_edge *loom_onnx_build(loom_onnx_node *node);
+
+#endif
