@@ -63,6 +63,9 @@ static void emit_iterations(loom_emitter *emitter, const loom_stmt *loop, LLVMVa
   emitter->variables[variable] = shadowed;
 
   LLVMValueRef next = LLVMBuildNSWAdd(builder, counter, loom_emit_integer(emitter->int64, 1), "");
+  /* This emits no instruction, but hides the counter from LLVM's strength reduction, which on
+   * unrolled tiles takes up to three quarters of the build time and gains no speed. */
+  next = LLVMBuildFreeze(builder, next, "");
   LLVMAddIncoming(counter, (LLVMValueRef[]){begin, next},
                   (LLVMBasicBlockRef[]){before, LLVMGetInsertBlock(builder)}, 2);
   LLVMBasicBlockRef after = loom_emit_block(emitter);
