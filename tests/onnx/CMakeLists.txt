@@ -1,0 +1,11 @@
+add_library(loom_test_models STATIC ../support/onnx_model.c ../support/residual_cnn.c)
+target_include_directories(loom_test_models PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(loom_test_models PUBLIC loom_onnx PkgConfig::CMOCKA)
+loom_sanitize(loom_test_models)
+
+loom_add_test(test_onnx_passes loom_test_models)
+loom_add_test(test_onnx_errors loom_test_models)
+
+find_path(LOOM_ONNX_TEST_DATA pytorch-converted PATH_SUFFIXES share/libonnx-testdata/data REQUIRED)
+loom_add_test(test_onnx_cases loom_onnx)
+target_compile_definitions(test_onnx_cases PRIVATE ONNX_TEST_DATA="${LOOM_ONNX_TEST_DATA}")
