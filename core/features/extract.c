@@ -6,20 +6,35 @@
 
 #include "features/row.h"
 
+typedef struct allocation {
+  const struct allocation *outer;
+  const loom_buffer *buffer;
+  int depth;
+} allocation;
+
 typedef struct walk {
   const loom_compute *compute;
   const loom_hardware *hardware;
   loom_row *rows;     /* one for each tensor */
   loom_row *last_row; /* that took a store */
   const loom_stmt *loops[LOOM_MAX_VARIABLES];
+  const allocation *allocations;
   int loop_count, branch_count;
 } walk;
+
+static int allocation_depth(const walk *state, const loom_buffer *buffer) {
+  for (const allocation *at = state->allocations; at != NULL; at = at->outer)
+    if (at->buffer == buffer)
+      return at->depth;
+  return 0;
+}
 
 static void visit_store(walk *state, const loom_stmt *store) {
   int stage = store->store.stage;
   assert(stage >= 0 && stage < state->compute->tensor_count);
   loom_site site;
-  loom_site_describe(store, state->loops, state->loop_count, &site);
+  loom_site_describe(store, state->loops, state->loop_count,
+                     allocation_depth(state, store->store.buffer), &site);
   state->last_row = &state->rows[stage];
   state->last_row->branches += state->branch_count;
   loom_row_add_store(state->last_row, &state->compute->tensors[stage], &site, state->hardware);
@@ -45,9 +60,13 @@ static void visit(walk *state, const loom_stmt *stmt) {
     visit(state, stmt->branch.if_false);
     state->branch_count--;
     break;
-  case LOOM_STMT_ALLOCATE:
+  case LOOM_STMT_ALLOCATE: {
+    allocation made = {state->allocations, stmt->allocate.buffer, state->loop_count};
+    state->allocations = &made;
     visit(state, stmt->allocate.body);
+    state->allocations = made.outer;
     break;
+  }
   case LOOM_STMT_STORE:
     visit_store(state, stmt);
     break;

@@ -78,12 +78,10 @@ static void describe_loops(const loom_site *site, const loom_tensor *stage,
   facts->inner_trips = loom_site_trips(site, level_around(body, 1), body->level);
   facts->second_trips = loom_site_trips(site, level_around(body, 2), level_around(body, 1));
 
-  facts->held_steps = body->unrolled * body->vectors / body->accumulators;
-  for (int l = body->level - 1; l >= 0 && site->accesses[0].strides[l] == 0; l--) {
-    if (facts->held_steps * site->levels[l].extent > 1.5 * reduction)
-      break; /* a loop over tiles, which use one accumulator in turn */
-    facts->held_steps *= site->levels[l].extent;
-  }
+  facts->held_steps = 1;
+  for (int l = 0; l < site->level_count; l++)
+    if (site->levels[l].variable >= site->allocation_depth && site->accesses[0].strides[l] == 0)
+      facts->held_steps *= site->levels[l].extent;
   facts->passes = reduction / facts->held_steps;
 }
 
@@ -129,13 +127,26 @@ static loom_main_facts describe_main(const loom_site *site, const loom_cost *cos
   };
 }
 
-static bool reads_accumulator(const loom_row *row, const loom_site *site) {
-  for (int a = 1; a < site->access_count; a++) {
+static bool touches_accumulator(const loom_row *row, const loom_site *site) {
+  for (int a = 0; a < site->access_count; a++) {
     const loom_buffer *buffer = site->accesses[a].buffer;
     if (buffer == row->accumulator || buffer->scope == LOOM_SCOPE_REGISTER)
       return true;
   }
   return false;
+}
+
+/* Beside its update, a reduction starts its sums, moves them about, and copies operands. */
+static void add_service(loom_row *row, const loom_site *site, const loom_cost *cost) {
+  if (site->access_count == 1) {
+    row->accumulator = site->accesses[0].buffer;
+  } else if (touches_accumulator(row, site)) {
+    row->written_back += cost->iterations;
+    row->write_back_cycles += cost->cycles;
+  } else {
+    row->copied += cost->iterations;
+    row->copy_cycles += cost->cycles;
+  }
 }
 
 void loom_row_add_store(loom_row *row, const loom_tensor *stage, const loom_site *site,
@@ -147,20 +158,13 @@ void loom_row_add_store(loom_row *row, const loom_tensor *stage, const loom_site
   row->stores++;
   row->cycles += cost.cycles;
 
-  bool serves = stage->reduction.rank > 0 && site->access_count > 1;
-  if (serves && !site->updates && !reads_accumulator(row, site)) {
-    row->copied += cost.iterations;
-    row->copy_cycles += cost.cycles;
-  } else if (serves && row->accumulator != NULL && reads_accumulator(row, site)) {
-    row->written_back += cost.iterations;
-    row->write_back_cycles += cost.cycles;
-  }
+  if (stage->reduction.rank > 0 && !site->updates)
+    add_service(row, site, &cost);
 
   bool as_fit = site->updates == (row->main.reduces != 0);
   if (as_fit ? cost.iterations <= row->main.iterations : !site->updates)
     return;
   row->main = describe_main(site, &cost, hardware);
-  row->accumulator = site->updates ? site->accesses[0].buffer : NULL;
   describe_loops(site, stage, &row->main);
   describe_memory(site, &traffic, &cost, hardware, &row->main);
   describe_operands(site, &traffic, &cost, &row->main);

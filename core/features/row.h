@@ -28,7 +28,7 @@ typedef struct loom_main_facts {
 /* Ready for use when zeroed. */
 typedef struct loom_row {
   loom_main_facts main;
-  const loom_buffer *accumulator;
+  const loom_buffer *accumulator; /* the outermost */
   double stores, kernels, branches;
   double cycles, copy_cycles, write_back_cycles;
   double copied, written_back; /* elements */

@@ -212,8 +212,9 @@ static void measure_strides(const loom_site *site, loom_access *access) {
 }
 
 void loom_site_describe(const loom_stmt *store, const loom_stmt *const *loops, int loop_count,
-                        loom_site *site) {
+                        int allocation_depth, loom_site *site) {
   site->level_count = site->access_count = site->divisions = 0;
+  site->allocation_depth = allocation_depth;
   site->updates = false;
   site->operations = (loom_operations){0};
   add_access(site, store->store.buffer, store->store.index);

@@ -36,13 +36,14 @@ typedef struct loom_site {
   loom_level levels[LOOM_MAX_LEVELS];      /* outermost first */
   loom_access accesses[LOOM_MAX_ACCESSES]; /* the destination, then each other element read */
   bool updates;                            /* it reads the element that it writes */
+  int allocation_depth;                    /* the loops around the destination's allocation */
   int divisions;                           /* in indices */
   loom_operations operations;
 } loom_site;
 
 /* `loops` are those around the store, outermost first. */
 void loom_site_describe(const loom_stmt *store, const loom_stmt *const *loops, int loop_count,
-                        loom_site *site);
+                        int allocation_depth, loom_site *site);
 /* The product of the mean extents of the levels in [first, end). */
 double loom_site_trips(const loom_site *site, int first, int end);
 

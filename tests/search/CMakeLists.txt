@@ -1,0 +1,12 @@
+if(TARGET loom_features)
+add_library(search_fixture STATIC fixture.c)
+target_include_directories(search_fixture PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(search_fixture PUBLIC loom_features loom_loader PkgConfig::CMOCKA)
+loom_sanitize(search_fixture)
+
+loom_add_test(test_features search_fixture)
+loom_add_test(test_cost_models search_fixture)
+loom_add_test(test_strategies search_fixture)
+add_dependencies(test_cost_models random xgboost)
+add_dependencies(test_strategies random xgboost replay_trace evolutionary)
+endif()
