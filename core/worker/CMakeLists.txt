@@ -1,3 +1,20 @@
 add_library(loom_object STATIC cpu/object.c)
 target_link_libraries(loom_object PUBLIC loom_base)
 loom_source(loom_object)
+
+add_library(loom_cpu_executor MODULE cpu/executor.c)
+set_target_properties(loom_cpu_executor PROPERTIES PREFIX "" OUTPUT_NAME cpu
+                      LIBRARY_OUTPUT_DIRECTORY ${LOOM_PARTS_DIR}/executors)
+target_link_libraries(loom_cpu_executor PRIVATE loom_object loom_runtime)
+target_link_options(loom_cpu_executor PRIVATE LINKER:--exclude-libs,ALL)
+loom_source(loom_cpu_executor)
+
+loom_add_stage(worker loom_lower loom_expr)
+# Comparing whole outputs is part of every trial, and needs the vectoriser.
+set_source_files_properties(check.c PROPERTIES COMPILE_OPTIONS -O3)
+
+add_executable(loomtune-worker main.c)
+set_target_properties(loomtune-worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${LOOM_PARTS_DIR})
+target_link_libraries(loomtune-worker PRIVATE loom_worker ${CMAKE_DL_LIBS})
+add_dependencies(loomtune-worker loom_cpu_executor)
+loom_source(loomtune-worker)

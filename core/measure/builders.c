@@ -1,0 +1,185 @@
+/* Hands jobs to builders, and replaces those that crash or hang. */
+#include "measure/builders.h"
+
+#include <stdlib.h>
+
+#include "base/host.h"
+#include "base/process.h"
+#include "measure/order.h"
+
+/* For loading the target's libraries, which is not held against a candidate. */
+#define OPENING_TIMEOUT_S 60.0
+
+typedef struct seat {
+  bool open;           /* its builder has opened the target */
+  loom_build_job *job; /* NULL while it is idle */
+  double deadline;
+} seat;
+
+struct loom_builders {
+  loom_arena arena;
+  const char *program;
+  loom_text opening;
+  double timeout_ms;
+  size_t count;
+  seat *seats;
+  loom_process **processes; /* of each seat; NULL for an empty one */
+};
+
+/* One call of loom_builders_run. */
+typedef struct shift {
+  loom_builders *team;
+  const loom_build_plan *plan;
+  loom_arena *arena;
+  size_t started, built;
+  int timeouts; /* in a row */
+} shift;
+
+loom_status loom_builders_create(const loom_target *target, int jobs, double timeout_ms,
+                                 loom_builders **builders, loom_error *error) {
+  loom_builders *team = calloc(1, sizeof *team);
+  if (team == NULL)
+    return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+  size_t count = jobs > 1 ? (size_t)jobs : 1;
+  team->timeout_ms = timeout_ms;
+  team->program = loom_installed_path(&team->arena, "loomtune-builder");
+  team->seats = LOOM_NEW(&team->arena, seat, count);
+  team->processes = LOOM_NEW(&team->arena, loom_process *, count);
+  loom_opening_write(target, &team->opening);
+  if (team->program == NULL || team->seats == NULL || team->processes == NULL ||
+      team->opening.failed) {
+    loom_builders_destroy(team);
+    return loom_fail(error, LOOM_FAILED, "cannot set up loomtune-builder");
+  }
+  team->count = count;
+  *builders = team;
+  return LOOM_OK;
+}
+
+static void dismiss(loom_builders *team, size_t index) {
+  loom_process_close(team->processes[index]);
+  team->processes[index] = NULL;
+  team->seats[index] = (seat){0};
+}
+
+void loom_builders_destroy(loom_builders *builders) {
+  if (builders == NULL)
+    return;
+  for (size_t i = 0; i < builders->count; i++)
+    dismiss(builders, i);
+  loom_text_clear(&builders->opening);
+  loom_arena_clear(&builders->arena);
+  free(builders);
+}
+
+static loom_status send_order(const shift *work, size_t index, loom_error *error) {
+  seat *place = &work->team->seats[index];
+  loom_text order = {0};
+  loom_order_write(work->plan->compute_text, place->job->trace, &order);
+  loom_status status = loom_text_status(&order, error);
+  if (status == LOOM_OK)
+    status = loom_process_send(work->team->processes[index], order.data, order.length, error);
+  loom_text_clear(&order);
+  place->deadline = loom_clock_seconds() + work->team->timeout_ms / 1e3;
+  return status;
+}
+
+static bool may_start_job(const shift *work) {
+  return work->started < work->plan->count && work->timeouts < work->plan->max_timeouts &&
+         (work->built == 0 || loom_clock_seconds() < work->plan->last_start);
+}
+
+static loom_status start_job(shift *work, size_t index, loom_error *error) {
+  loom_builders *team = work->team;
+  seat *place = &team->seats[index];
+  place->job = &work->plan->jobs[work->started++];
+  if (place->open)
+    return send_order(work, index, error);
+  place->deadline = loom_clock_seconds() + OPENING_TIMEOUT_S;
+  LOOM_TRY(
+      loom_process_open((const char *[]){team->program, NULL}, &team->processes[index], error));
+  return loom_process_send(team->processes[index], team->opening.data, team->opening.length, error);
+}
+
+/* A builder that cannot even open the target would fail every job, so that ends the run. */
+static loom_status fail_job(const shift *work, size_t index, loom_error *error) {
+  seat *place = &work->team->seats[index];
+  if (!place->open)
+    return loom_fail_at(error, LOOM_FAILED, "cannot open the target in a builder");
+  const char *failure = loom_arena_format(work->arena, "%s", error->text);
+  place->job->failure = failure;
+  place->job = NULL;
+  return failure != NULL ? LOOM_OK : loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+}
+
+static loom_status take_delivery(shift *work, size_t index, loom_bytes message, loom_error *error) {
+  seat *place = &work->team->seats[index];
+  loom_bytes goods = {0};
+  if (loom_delivery_read(message, &goods, error) != LOOM_OK)
+    return fail_job(work, index, error);
+  if (!place->open) {
+    place->open = true;
+    return send_order(work, index, error);
+  }
+  goods.data = loom_arena_copy(work->arena, goods.data, goods.length);
+  place->job->build = goods;
+  place->job = NULL;
+  work->built++;
+  work->timeouts = 0;
+  return goods.data != NULL ? LOOM_OK : loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+}
+
+static loom_status collect(shift *work, size_t index, loom_error *error) {
+  loom_builders *team = work->team;
+  const void *data = NULL;
+  size_t size_bytes = 0;
+  loom_process_event event = loom_process_receive(team->processes[index], 0, &data, &size_bytes);
+  if (team->seats[index].job == NULL) {
+    if (event != LOOM_PROCESS_SILENT)
+      dismiss(team, index);
+    return LOOM_OK;
+  }
+  switch (event) {
+  case LOOM_PROCESS_MESSAGE:
+    return take_delivery(work, index, (loom_bytes){data, size_bytes}, error);
+  case LOOM_PROCESS_ENDED:
+    loom_fail(error, LOOM_FAILED, "the builder %s", (const char *)data);
+    break;
+  case LOOM_PROCESS_SILENT:
+    if (loom_clock_seconds() < team->seats[index].deadline)
+      return LOOM_OK;
+    work->timeouts++;
+    loom_fail(error, LOOM_FAILED, "the build did not end within the timeout");
+    break;
+  }
+  LOOM_TRY(fail_job(work, index, error));
+  dismiss(team, index);
+  return LOOM_OK;
+}
+
+static loom_status work_shift(shift *work, loom_error *error) {
+  loom_builders *team = work->team;
+  while (!loom_cutoff_reached(work->plan->cutoff)) {
+    bool busy = false;
+    for (size_t i = 0; i < team->count; i++) {
+      if (team->processes[i] != NULL)
+        LOOM_TRY(collect(work, i, error));
+      if (team->seats[i].job == NULL && may_start_job(work))
+        LOOM_TRY(start_job(work, i, error));
+      busy |= team->seats[i].job != NULL;
+    }
+    if (!busy)
+      break;
+    loom_process_wait_any(team->processes, team->count, loom_cutoff_wait_ms(work->plan->cutoff));
+  }
+  return LOOM_OK;
+}
+
+loom_status loom_builders_run(loom_builders *builders, const loom_build_plan *plan,
+                              loom_arena *arena, loom_error *error) {
+  loom_status status = work_shift(&(shift){.team = builders, .plan = plan, .arena = arena}, error);
+  for (size_t i = 0; i < builders->count; i++)
+    if (builders->seats[i].job != NULL)
+      dismiss(builders, i);
+  return status;
+}

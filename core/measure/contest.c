@@ -1,0 +1,257 @@
+/* First every entry has a short trial. Its time is scaled by how the incumbent runs just then
+ * against its time on record, which takes out the machine's drift. Then the best few each meet the
+ * incumbent in a duel, and only a duel's winner gets a time below the incumbent's. */
+#include "measure/contest.h"
+
+#include <string.h>
+
+enum { FRESH_TIMES = 3, RETIME_RUNS = 3, MAX_DUELS = 3, MIN_PAIRS = 3, MAX_PAIRS = 13 };
+
+/* The incumbent is timed again after this long, or after this many times what that costs. */
+#define RETIME_INTERVAL_S 0.1
+#define RETIME_INTERVAL_COSTS 10.0
+/* A contender's trial is at most these times the incumbent's and the best trial's. */
+#define NEAR_INCUMBENT_RATIO 1.03
+#define NEAR_BEST_RATIO 1.15
+/* Slow kernels get fewer pairs, so that each side of a duel runs for about this long. */
+#define DUEL_SIDE_MS 40.0
+/* What a duel must show, as the median of its pairs' ratios. */
+#define WINNING_RATIO 0.995
+/* How far a time is kept from the incumbent's, on the side where it belongs. */
+#define MARGIN 0.001
+/* The share of its timeout that a worker may plan to use. */
+#define PLANNED_SHARE 0.7
+
+typedef struct umpire {
+  const loom_contest *contest;
+  loom_arena *arena;
+  bool prepared; /* the worker has the task */
+  int losses;
+  bool succeeded;
+  loom_bytes incumbent;
+  double incumbent_ms;
+  double fresh_ms[FRESH_TIMES]; /* the incumbent's latest times */
+  int fresh_count;
+  double next_retime;
+  double scale;             /* from times as measured to times on record */
+  double best_ms;           /* on record, of the incumbent and all trials */
+  const loom_entry *leader; /* the entry that stands in for a missing incumbent */
+  loom_entry *winner;
+  double winner_ratio, winner_ms;
+} umpire;
+
+static double median_of(const double *values, int count) {
+  double sorted[LOOM_MAX_RUNS];
+  memcpy(sorted, values, (size_t)count * sizeof *values);
+  return loom_median(sorted, (size_t)count);
+}
+
+static bool has_time(const loom_entry *entry) {
+  return entry->result != NULL && entry->result->outcome == LOOM_OUTCOME_OK;
+}
+
+static bool lost_worker(const loom_answer *answer) {
+  return answer->outcome == LOOM_OUTCOME_CRASHED || answer->outcome == LOOM_OUTCOME_TIMED_OUT;
+}
+
+static void disqualify(loom_result *result, const loom_answer *answer) {
+  *result =
+      (loom_result){.size = sizeof *result, .outcome = answer->outcome, .message = answer->message};
+}
+
+/* `second` has no data unless this is a duel. */
+static loom_status ask(umpire *self, loom_bytes first, loom_bytes second, int runs, double rival_ms,
+                       loom_answer *answer, loom_error *error) {
+  const loom_contest *contest = self->contest;
+  if (!self->prepared)
+    LOOM_TRY(loom_workers_prepare(contest->workers, contest->compute_text, contest->cutoff, error));
+  loom_request request = {.compute_text = contest->compute_text,
+                          .timing = contest->timing,
+                          .entrant_count = second.data != NULL ? 2 : 1,
+                          .entrants = {first, second}};
+  double timeout_ms = contest->timeout_ms * request.entrant_count;
+  request.timing.runs = runs;
+  request.timing.rival_ms = rival_ms;
+  request.timing.limit_ms = PLANNED_SHARE * fmin(timeout_ms, loom_cutoff_left_ms(contest->cutoff));
+  LOOM_TRY(loom_workers_ask(contest->workers, request, timeout_ms, contest->cutoff, self->arena,
+                            answer, error));
+  self->prepared = !lost_worker(answer);
+  /* A new worker compares outputs with the first that it accepts, which should be a proven one. */
+  if (!self->prepared)
+    self->next_retime = 0;
+  return LOOM_OK;
+}
+
+static loom_status retime_incumbent(umpire *self, loom_error *error) {
+  double start = loom_clock_seconds();
+  int runs = self->incumbent_ms * RETIME_RUNS > DUEL_SIDE_MS ? 1 : RETIME_RUNS;
+  loom_answer answer;
+  LOOM_TRY(ask(self, self->incumbent, (loom_bytes){0}, runs, INFINITY, &answer, error));
+  if (answer.outcome != LOOM_OUTCOME_OK) {
+    /* Nothing can be compared with it, so the entries compete among themselves. */
+    self->incumbent = (loom_bytes){0};
+    self->scale = 1;
+    self->best_ms = INFINITY;
+    return LOOM_OK;
+  }
+  self->fresh_ms[self->fresh_count++ % FRESH_TIMES] = median_of(answer.run_ms[0], answer.run_count);
+  int known = self->fresh_count < FRESH_TIMES ? self->fresh_count : FRESH_TIMES;
+  self->scale = self->incumbent_ms / median_of(self->fresh_ms, known);
+  double now = loom_clock_seconds();
+  self->next_retime = now + fmax(RETIME_INTERVAL_S, RETIME_INTERVAL_COSTS * (now - start));
+  return LOOM_OK;
+}
+
+static loom_status hold_trial(umpire *self, loom_entry *entry, loom_error *error) {
+  loom_answer answer;
+  LOOM_TRY(ask(self, entry->build, (loom_bytes){0}, self->contest->timing.runs,
+               self->best_ms / self->scale, &answer, error));
+  entry->result = LOOM_NEW(self->arena, loom_result, 1);
+  if (entry->result == NULL)
+    return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+  if (answer.outcome != LOOM_OUTCOME_OK) {
+    self->losses += lost_worker(&answer);
+    disqualify(entry->result, &answer);
+    return LOOM_OK;
+  }
+  *entry->result =
+      (loom_result){.size = sizeof *entry->result,
+                    .time_ms = median_of(answer.run_ms[0], answer.run_count) * self->scale,
+                    .run_count = answer.run_count,
+                    .run_ms = answer.run_ms[0]};
+  self->best_ms = fmin(self->best_ms, entry->result->time_ms);
+  self->succeeded = true;
+  return LOOM_OK;
+}
+
+static double run_length_ms(const umpire *self, double call_ms) {
+  const loom_timing *timing = &self->contest->timing;
+  return fmax(call_ms * (double)timing->calls, timing->min_run_ms);
+}
+
+static int pair_count(const umpire *self, double call_ms) {
+  return (int)fmax(MIN_PAIRS, fmin(MAX_PAIRS, DUEL_SIDE_MS / run_length_ms(self, call_ms))) | 1;
+}
+
+/* Without time for its duel, a better candidate would be found in vain. */
+static bool must_turn_to_duels(const umpire *self) {
+  if (self->incumbent.data == NULL || self->best_ms >= self->incumbent_ms)
+    return false;
+  double call_ms = self->incumbent_ms / self->scale;
+  double duel_ms = 3 * (pair_count(self, call_ms) + 1) * run_length_ms(self, call_ms);
+  return loom_cutoff_left_ms(self->contest->cutoff) < 2 * duel_ms;
+}
+
+static loom_status hold_trials(umpire *self, loom_error *error) {
+  const loom_contest *contest = self->contest;
+  for (size_t i = 0; i < contest->count && !must_turn_to_duels(self); i++) {
+    if (!self->succeeded && self->losses >= contest->max_losses)
+      break;
+    if (contest->entries[i].build.data == NULL)
+      continue;
+    if (self->incumbent.data != NULL && loom_clock_seconds() >= self->next_retime)
+      LOOM_TRY(retime_incumbent(self, error));
+    LOOM_TRY(hold_trial(self, &contest->entries[i], error));
+  }
+  return LOOM_OK;
+}
+
+/* The fastest entry that is not among `taken`, or NULL. */
+static loom_entry *fastest_entry(const umpire *self, loom_entry *const *taken, int taken_count) {
+  loom_entry *fastest = NULL;
+  for (size_t i = 0; i < self->contest->count; i++) {
+    loom_entry *entry = &self->contest->entries[i];
+    bool available = has_time(entry) && entry != self->leader;
+    for (int j = 0; j < taken_count; j++)
+      available &= entry != taken[j];
+    if (available && (fastest == NULL || entry->result->time_ms < fastest->result->time_ms))
+      fastest = entry;
+  }
+  return fastest;
+}
+
+/* The fastest trial is likely a lucky one, so the time that goes on record is taken anew. */
+static loom_status choose_leader(umpire *self, loom_error *error) {
+  loom_entry *leader = NULL;
+  while (self->leader == NULL && (leader = fastest_entry(self, NULL, 0)) != NULL) {
+    loom_answer answer;
+    LOOM_TRY(ask(self, leader->build, (loom_bytes){0}, pair_count(self, leader->result->time_ms),
+                 INFINITY, &answer, error));
+    if (answer.outcome != LOOM_OUTCOME_OK) {
+      disqualify(leader->result, &answer);
+      continue;
+    }
+    self->leader = leader;
+    self->incumbent = leader->build;
+    self->incumbent_ms = leader->result->time_ms = median_of(answer.run_ms[0], answer.run_count);
+  }
+  return LOOM_OK;
+}
+
+static loom_status hold_duel(umpire *self, loom_entry *entry, loom_error *error) {
+  loom_answer answer;
+  LOOM_TRY(ask(self, self->incumbent, entry->build, pair_count(self, self->incumbent_ms), INFINITY,
+               &answer, error));
+  if (answer.outcome != LOOM_OUTCOME_OK) {
+    if (answer.culprit == 1)
+      disqualify(entry->result, &answer);
+    return LOOM_OK;
+  }
+  double ratios[LOOM_MAX_RUNS];
+  for (int run = 0; run < answer.run_count; run++)
+    ratios[run] = answer.run_ms[1][run] / answer.run_ms[0][run];
+  double ratio = loom_median(ratios, (size_t)answer.run_count);
+  entry->result->time_ms = ratio * self->incumbent_ms;
+  if (ratio < self->winner_ratio) {
+    self->winner = entry;
+    self->winner_ratio = ratio;
+    self->winner_ms = median_of(answer.run_ms[1], answer.run_count);
+  }
+  return LOOM_OK;
+}
+
+static loom_status hold_duels(umpire *self, loom_error *error) {
+  loom_entry *taken[MAX_DUELS];
+  for (int count = 0; count < MAX_DUELS; count++) {
+    double limit_ms = self->incumbent_ms * NEAR_INCUMBENT_RATIO;
+    if (self->winner != NULL)
+      limit_ms = fmin(limit_ms, self->winner->result->time_ms * NEAR_BEST_RATIO);
+    taken[count] = fastest_entry(self, taken, count);
+    if (taken[count] == NULL || taken[count]->result->time_ms > limit_ms)
+      break;
+    LOOM_TRY(hold_duel(self, taken[count], error));
+  }
+  return LOOM_OK;
+}
+
+/* The winner's time is its own, not the incumbent's times their ratio: or else each lucky win would
+ * push the figure further below the truth. */
+static void settle_times(const umpire *self) {
+  for (size_t i = 0; self->incumbent.data != NULL && i < self->contest->count; i++) {
+    const loom_entry *entry = &self->contest->entries[i];
+    if (!has_time(entry) || entry == self->leader)
+      continue;
+    double *time_ms = &entry->result->time_ms;
+    if (entry == self->winner)
+      *time_ms = fmin(self->winner_ms, self->incumbent_ms * (1 - MARGIN));
+    else /* Those that are held back keep their order. */
+      *time_ms = fmax(*time_ms, self->incumbent_ms + MARGIN * *time_ms);
+  }
+}
+
+loom_status loom_contest_run(const loom_contest *contest, loom_arena *arena, loom_error *error) {
+  umpire self = {.contest = contest,
+                 .arena = arena,
+                 .incumbent = contest->incumbent,
+                 .incumbent_ms = contest->incumbent_ms,
+                 .scale = 1,
+                 .best_ms = contest->incumbent.data != NULL ? contest->incumbent_ms : INFINITY,
+                 .winner_ratio = WINNING_RATIO};
+  loom_status status = hold_trials(&self, error);
+  if (status == LOOM_OK && self.incumbent.data == NULL)
+    status = choose_leader(&self, error);
+  if (status == LOOM_OK && self.incumbent.data != NULL)
+    status = hold_duels(&self, error);
+  settle_times(&self);
+  return status == LOOM_INTERRUPTED ? LOOM_OK : status;
+}

@@ -1,0 +1,166 @@
+/* Compares outputs with what is expected. Where they differ, the reference decides. */
+#include "worker/check.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/numbers.h"
+
+enum { BLOCK_ELEMENTS = 256, UNLIKELY_BYTE = 0xa5 };
+
+typedef struct judge {
+  loom_exam *exam;
+  loom_reference *arbiter; /* made at the first dispute */
+  int tensor;
+  loom_dtype dtype;
+  const void *output;
+  loom_expectation *expected;
+} judge;
+
+void loom_check_prepare(const loom_exam *exam) {
+  for (int t = 0; t < exam->compute.tensor_count; t++) {
+    const loom_tensor *tensor = &exam->compute.tensors[t];
+    if (tensor->role != LOOM_ROLE_OUTPUT)
+      continue;
+    loom_region_poison(&exam->tensors[t]);
+    /* As an integer the poison is -1, which may well be right. */
+    if (tensor->dtypes[0] != LOOM_FLOAT32)
+      memset(exam->tensors[t].data, UNLIKELY_BYTE, exam->tensors[t].size_bytes);
+  }
+}
+
+static bool agrees(const judge *by, double found, double wanted) {
+  if (found == wanted || (isnan(found) && isnan(wanted)))
+    return true;
+  return by->dtype == LOOM_FLOAT32 && isfinite(wanted) &&
+         fabs(found - wanted) <= by->exam->tolerance * fmax(fabs(wanted), by->expected->typical);
+}
+
+static loom_status wrong_element(const judge *by, int64_t offset, double found, double wanted,
+                                 loom_error *error) {
+  const loom_shape *shape = &by->exam->compute.tensors[by->tensor].shape;
+  int64_t stride = loom_shape_count(shape);
+  loom_text place = {0};
+  for (int axis = 0; axis < shape->rank; axis++) {
+    stride /= shape->extents[axis];
+    loom_text_format(&place, "%s%" PRId64, axis > 0 ? ", " : "",
+                     offset / stride % shape->extents[axis]);
+  }
+  if (isnan(found))
+    loom_fail(error, LOOM_FAILED, "output element [%s] is NaN or was not written; expected %.9g",
+              loom_text_string(&place), wanted);
+  else
+    loom_fail(error, LOOM_FAILED, "output element [%s] is %.9g; expected %.9g",
+              loom_text_string(&place), found, wanted);
+  loom_text_clear(&place);
+  return LOOM_FAILED;
+}
+
+/* A candidate that has won every dispute until the effort ran out is believed for the rest. */
+static loom_status arbitrate(judge *by, int64_t offset, double found, loom_error *error) {
+  if (by->arbiter == NULL)
+    LOOM_TRY(loom_exam_reference(by->exam, &by->arbiter, error));
+  double wanted = found;
+  if (loom_reference_effort(by->arbiter) < LOOM_EXAM_EFFORT ||
+      (isnan(found) && !by->exam->expects_nan))
+    wanted = loom_reference_element(by->arbiter, by->tensor, offset);
+  by->exam->expects_nan |= isnan(wanted) != 0;
+  loom_element_set(by->dtype, by->expected->values, offset, wanted);
+  return agrees(by, found, wanted) ? LOOM_OK : wrong_element(by, offset, found, wanted, error);
+}
+
+/* A quick pass without branches, which the compiler vectorises. It leaves infinities and NaNs to
+ * the slow one. */
+static bool block_agrees(const judge *by, int64_t begin) {
+  const float *found = (const float *)by->output + begin;
+  const float *wanted = (const float *)by->expected->values + begin;
+  float tolerance = (float)by->exam->tolerance;
+  float typical = (float)by->expected->typical;
+  int near = 0;
+  for (int i = 0; i < BLOCK_ELEMENTS; i++) {
+    float size = fabsf(wanted[i]) > typical ? fabsf(wanted[i]) : typical;
+    near += fabsf(found[i] - wanted[i]) - tolerance * size <= 0;
+  }
+  return near == BLOCK_ELEMENTS;
+}
+
+static loom_status compare_all(judge *by, loom_error *error) {
+  int64_t count = loom_shape_count(&by->exam->compute.tensors[by->tensor].shape);
+  for (int64_t begin = 0; begin < count; begin += BLOCK_ELEMENTS) {
+    int64_t end = loom_least(begin + BLOCK_ELEMENTS, count);
+    if (by->dtype == LOOM_FLOAT32 && end - begin == BLOCK_ELEMENTS && block_agrees(by, begin))
+      continue;
+    for (int64_t offset = begin; offset < end; offset++) {
+      double found = loom_element_get(by->dtype, by->output, offset);
+      if (!agrees(by, found, loom_element_get(by->dtype, by->expected->values, offset)))
+        LOOM_TRY(arbitrate(by, offset, found, error));
+    }
+  }
+  return LOOM_OK;
+}
+
+static loom_status compare_samples(const judge *by, loom_error *error) {
+  for (int64_t i = 0; i < by->expected->sample_count; i++) {
+    int64_t offset = by->expected->samples[i];
+    double found = loom_element_get(by->dtype, by->output, offset);
+    double wanted = loom_element_get(by->dtype, by->expected->values, offset);
+    if (!agrees(by, found, wanted))
+      return wrong_element(by, offset, found, wanted, error);
+  }
+  return LOOM_OK;
+}
+
+static loom_status question_unwritten(judge *by, loom_error *error) {
+  size_t element_bytes = loom_dtype_size(by->dtype);
+  int64_t filler = 0;
+  memset(&filler, UNLIKELY_BYTE, element_bytes);
+  int64_t count = loom_shape_count(&by->exam->compute.tensors[by->tensor].shape);
+  for (int64_t offset = 0; offset < count; offset++) {
+    double found = loom_element_get(by->dtype, by->output, offset);
+    if (by->dtype == LOOM_FLOAT32 ? !isfinite(found)
+                                  : memcmp((const char *)by->output + offset * element_bytes,
+                                           &filler, element_bytes) == 0)
+      LOOM_TRY(arbitrate(by, offset, found, error));
+  }
+  return LOOM_OK;
+}
+
+static loom_status check_output(judge *by, loom_error *error) {
+  if (loom_region_underrun(&by->exam->tensors[by->tensor]))
+    return loom_fail(error, LOOM_FAILED, "the code wrote before the start of an output");
+  LOOM_TRY(compare_samples(by, error));
+  return by->expected->complete ? compare_all(by, error) : question_unwritten(by, error);
+}
+
+/* The samples keep the reference's values. */
+static void adopt_output(loom_exam *exam, int tensor) {
+  loom_expectation *expected = &exam->expected[tensor];
+  const loom_region *output = &exam->tensors[tensor];
+  size_t element_bytes = loom_dtype_size(exam->compute.tensors[tensor].dtypes[0]);
+  for (int64_t i = 0; i < expected->sample_count; i++) {
+    size_t place = (size_t)expected->samples[i] * element_bytes;
+    memcpy(output->data + place, (const char *)expected->values + place, element_bytes);
+  }
+  memcpy(expected->values, output->data, output->size_bytes);
+  expected->complete = true;
+}
+
+loom_status loom_check_outputs(loom_exam *exam, loom_error *error) {
+  judge by = {.exam = exam};
+  loom_status status = LOOM_OK;
+  for (int t = 0; status == LOOM_OK && t < exam->compute.tensor_count; t++) {
+    by.tensor = t;
+    by.dtype = exam->compute.tensors[t].dtypes[0];
+    by.output = exam->tensors[t].data;
+    by.expected = &exam->expected[t];
+    if (exam->compute.tensors[t].role == LOOM_ROLE_OUTPUT)
+      status = check_output(&by, error);
+  }
+  if (by.arbiter != NULL)
+    loom_reference_destroy(by.arbiter);
+  for (int t = 0; status == LOOM_OK && t < exam->compute.tensor_count; t++)
+    if (exam->compute.tensors[t].role == LOOM_ROLE_OUTPUT && !exam->expected[t].complete)
+      adopt_output(exam, t);
+  return status;
+}

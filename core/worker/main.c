@@ -1,0 +1,125 @@
+/* loomtune-worker: checks and times the code that arrives on its standard input. */
+#include <dlfcn.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/host.h"
+#include "base/process.h"
+#include "worker/timing.h"
+
+/* Holds all the tasks of a network such as ResNet-50. */
+#define EXAM_CAP_BYTES ((size_t)400 << 20)
+
+typedef struct worker {
+  loom_executor executor;
+  loom_text executor_key; /* what it was created for */
+  loom_store store;
+} worker;
+
+static void close_executor(worker *self) {
+  if (self->executor.api != NULL)
+    self->executor.api->destroy(self->executor.self);
+  self->executor = (loom_executor){0};
+  loom_text_clear(&self->executor_key);
+}
+
+static loom_status find_executor(const char *name, loom_arena *arena, const loom_executor_api **api,
+                                 loom_error *error) {
+  const char *folder = loom_installed_path(arena, "executors");
+  const char *path = folder != NULL ? loom_arena_format(arena, "%s/%s.so", folder, name) : NULL;
+  if (path == NULL || strchr(name, '/') != NULL)
+    return loom_fail(error, LOOM_FAILED, "cannot find the executor \"%s\"", name);
+  void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+  if (library == NULL)
+    return loom_fail(error, LOOM_UNSUPPORTED, "cannot open the executor \"%s\": %s", name,
+                     dlerror());
+  const loom_executor_api *(*describe)(void) = NULL;
+  *(void **)&describe = dlsym(library, "loom_executor_describe");
+  *api = describe != NULL ? describe() : NULL;
+  if (*api == NULL || (*api)->size < sizeof **api)
+    return loom_fail(error, LOOM_FAILED, "%s: not an executor", path);
+  return LOOM_OK;
+}
+
+static loom_status open_executor(worker *self, const loom_request *request, loom_arena *arena,
+                                 loom_error *error) {
+  const char *key =
+      loom_arena_format(arena, "%s/%d/%s", request->executor, request->threads, request->needs);
+  if (key == NULL)
+    return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+  if (strcmp(key, loom_text_string(&self->executor_key)) == 0)
+    return LOOM_OK;
+  close_executor(self);
+  loom_executor opened = {0};
+  loom_executor_context context = {
+      .size = sizeof context, .needs = request->needs, .threads = request->threads};
+  LOOM_TRY(find_executor(request->executor, arena, &opened.api, error));
+  LOOM_TRY(opened.api->create(&context, &opened.self, error));
+  self->executor = opened;
+  loom_text_format(&self->executor_key, "%s", key);
+  return LOOM_OK;
+}
+
+static loom_outcome try_entrants(worker *self, const loom_request *request, loom_entrant *entrants,
+                                 loom_arena *arena, loom_answer *answer, loom_error *error) {
+  double arrival = loom_clock_seconds();
+  for (int i = 0; i < request->entrant_count; i++) {
+    answer->culprit = i;
+    if (loom_entrant_load(&entrants[i], request->entrants[i], &self->store, arena, error) !=
+        LOOM_OK)
+      return LOOM_OUTCOME_BUILD_FAILED;
+  }
+  for (int i = 0; i < request->entrant_count; i++) {
+    answer->culprit = i;
+    if (loom_entrant_check(&entrants[i], error) != LOOM_OK)
+      return LOOM_OUTCOME_WRONG_VALUES;
+  }
+  if (loom_time_entrants(entrants, &request->timing, arrival, answer, error) != LOOM_OK)
+    return LOOM_OUTCOME_CRASHED;
+  return LOOM_OUTCOME_OK;
+}
+
+static loom_status serve_request(worker *self, loom_bytes message, loom_arena *arena,
+                                 loom_answer *answer, loom_error *error) {
+  loom_request request = {0};
+  loom_exam *exam = NULL;
+  LOOM_TRY(loom_request_read(message, &request, error));
+  LOOM_TRY(open_executor(self, &request, arena, error));
+  if (request.compute_text[0] != '\0' || request.entrant_count > 0)
+    LOOM_TRY(loom_store_exam(&self->store, request.compute_text, request.seed, &exam, error));
+  loom_entrant entrants[LOOM_MAX_ENTRANTS];
+  for (int i = 0; i < request.entrant_count; i++) {
+    entrants[i] = (loom_entrant){.executor = self->executor, .exam = exam};
+    answer->run_ms[i] = LOOM_NEW(arena, double, (size_t)request.timing.runs + 1);
+    if (answer->run_ms[i] == NULL)
+      return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+  }
+  answer->entrant_count = request.entrant_count;
+  if (request.entrant_count > 0)
+    answer->outcome = try_entrants(self, &request, entrants, arena, answer, error);
+  for (int i = 0; i < request.entrant_count; i++)
+    loom_entrant_unload(&entrants[i]);
+  return LOOM_OK;
+}
+
+static void respond(void *context, const void *request, size_t size_bytes, loom_text *message) {
+  loom_arena arena = {0};
+  loom_error error = {0};
+  loom_answer answer = {.message = error.text};
+  answer.status =
+      serve_request(context, (loom_bytes){request, size_bytes}, &arena, &answer, &error);
+  loom_answer_write(&answer, message);
+  loom_arena_clear(&arena);
+}
+
+int main(void) {
+  worker self = {.store = {.cap_bytes = EXAM_CAP_BYTES}};
+  loom_error error;
+  loom_status status = loom_serve(respond, &self, &error);
+  if (status != LOOM_OK)
+    (void)fprintf(stderr, "loomtune-worker: %s\n", error.text);
+  close_executor(&self);
+  loom_store_clear(&self.store);
+  return status == LOOM_OK ? 0 : 1;
+}

@@ -1,0 +1,155 @@
+/* The order of the fields in each message. Any change to it needs a new LOOM_PROTOCOL_VERSION. */
+#include "worker/protocol.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <math.h>
+
+enum { MAX_LIST_LENGTH = 4096 };
+#define MAX_BUFFER_BYTES (LOOM_MAX_ELEMENTS * (int64_t)sizeof(int64_t))
+
+void loom_put_version(loom_text *message) {
+  loom_put_integer(message, LOOM_PROTOCOL_VERSION);
+}
+
+loom_status loom_check_version(loom_reader *reader, loom_error *error) {
+  int64_t version = loom_get_integer(reader);
+  if (version != LOOM_PROTOCOL_VERSION)
+    return loom_fail(error, LOOM_UNSUPPORTED,
+                     "a message has protocol version %" PRId64
+                     ", not %d: install all of loomtune from one release",
+                     version, LOOM_PROTOCOL_VERSION);
+  return LOOM_OK;
+}
+
+static void write_argument(const loom_argument *argument, loom_text *message) {
+  loom_put_integer(message, argument->kind);
+  loom_put_integer(message, argument->kind == LOOM_ARGUMENT_SCRATCH ? 0 : argument->tensor);
+  loom_put_integer(message,
+                   argument->buffer->count * (int64_t)loom_dtype_size(argument->buffer->dtype));
+  if (argument->kind != LOOM_ARGUMENT_PACKED)
+    return;
+  loom_put_integer(message, argument->packing->rank);
+  loom_put_integer(message, argument->packing->offset);
+  for (int axis = 0; axis < argument->packing->rank; axis++) {
+    loom_put_integer(message, argument->packing->extents[axis]);
+    loom_put_integer(message, argument->packing->strides[axis]);
+  }
+}
+
+static void read_argument(loom_reader *reader, loom_build_argument *argument) {
+  argument->kind = (loom_argument_kind)loom_get_count(reader, LOOM_ARGUMENT_SCRATCH);
+  argument->tensor = (int)loom_get_count(reader, LOOM_MAX_TENSORS - 1);
+  argument->size_bytes = loom_get_count(reader, MAX_BUFFER_BYTES);
+  if (argument->kind != LOOM_ARGUMENT_PACKED)
+    return;
+  argument->packing.rank = (int)loom_get_count(reader, LOOM_MAX_PACK_RANK);
+  argument->packing.offset = loom_get_integer(reader);
+  for (int axis = 0; axis < argument->packing.rank; axis++) {
+    argument->packing.extents[axis] = loom_get_count(reader, LOOM_MAX_ELEMENTS);
+    argument->packing.strides[axis] = loom_get_integer(reader);
+  }
+}
+
+void loom_build_write(const loom_program *program, loom_bytes code, loom_text *message) {
+  loom_put_bytes(message, code);
+  loom_put_integer(message, program->thread_scratch_bytes);
+  loom_put_integer(message, program->argument_count);
+  loom_put_integer(message, program->kernel_count);
+  for (int i = 0; i < program->argument_count; i++)
+    write_argument(&program->arguments[i], message);
+  for (int i = 0; i < program->kernel_count; i++)
+    loom_put_integer(message, program->kernels[i].part_count);
+}
+
+loom_status loom_build_read(loom_bytes message, loom_arena *arena, loom_build *build,
+                            loom_error *error) {
+  loom_reader reader = {.rest = message};
+  build->code = loom_get_bytes(&reader);
+  build->thread_scratch_bytes = loom_get_count(&reader, MAX_BUFFER_BYTES);
+  build->argument_count = (int)loom_get_count(&reader, MAX_LIST_LENGTH);
+  build->kernel_count = (int)loom_get_count(&reader, MAX_LIST_LENGTH);
+  build->arguments = LOOM_NEW(arena, loom_build_argument, (size_t)build->argument_count);
+  build->part_counts = LOOM_NEW(arena, int64_t, (size_t)build->kernel_count);
+  if (build->arguments == NULL || build->part_counts == NULL)
+    return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+  for (int i = 0; i < build->argument_count; i++)
+    read_argument(&reader, &build->arguments[i]);
+  for (int i = 0; i < build->kernel_count; i++)
+    build->part_counts[i] = loom_get_count(&reader, INT64_MAX);
+  return loom_reader_finish(&reader, error);
+}
+
+void loom_request_write(const loom_request *request, loom_text *message) {
+  loom_put_version(message);
+  loom_put_string(message, request->executor);
+  loom_put_string(message, request->needs);
+  loom_put_integer(message, request->threads);
+  loom_put_string(message, request->compute_text);
+  loom_put_integer(message, (int64_t)request->seed);
+  loom_put_integer(message, request->timing.calls);
+  loom_put_real(message, request->timing.min_run_ms);
+  loom_put_integer(message, request->timing.runs);
+  loom_put_integer(message, request->timing.flush);
+  loom_put_real(message, request->timing.rival_ms);
+  loom_put_real(message, request->timing.limit_ms);
+  loom_put_integer(message, request->entrant_count);
+  for (int i = 0; i < request->entrant_count; i++)
+    loom_put_bytes(message, request->entrants[i]);
+}
+
+loom_status loom_request_read(loom_bytes message, loom_request *request, loom_error *error) {
+  loom_reader reader = {.rest = message};
+  LOOM_TRY(loom_check_version(&reader, error));
+  request->executor = loom_get_string(&reader);
+  request->needs = loom_get_string(&reader);
+  request->threads = (int)loom_get_count(&reader, INT_MAX);
+  request->compute_text = loom_get_string(&reader);
+  request->seed = (uint64_t)loom_get_integer(&reader);
+  request->timing.calls = loom_get_count(&reader, INT_MAX);
+  request->timing.min_run_ms = loom_get_real(&reader);
+  request->timing.runs = (int)loom_get_count(&reader, LOOM_MAX_RUNS);
+  request->timing.flush = (loom_flush)loom_get_count(&reader, LOOM_FLUSH_ALL);
+  request->timing.rival_ms = loom_get_real(&reader);
+  request->timing.limit_ms = loom_get_real(&reader);
+  request->entrant_count = (int)loom_get_count(&reader, LOOM_MAX_ENTRANTS);
+  for (int i = 0; i < request->entrant_count; i++)
+    request->entrants[i] = loom_get_bytes(&reader);
+  return loom_reader_finish(&reader, error);
+}
+
+void loom_answer_write(const loom_answer *answer, loom_text *message) {
+  loom_put_version(message);
+  loom_put_integer(message, answer->status);
+  loom_put_integer(message, answer->outcome);
+  loom_put_integer(message, answer->culprit);
+  loom_put_string(message, answer->message);
+  loom_put_integer(message, answer->entrant_count);
+  loom_put_integer(message, answer->run_count);
+  for (int entrant = 0; entrant < answer->entrant_count; entrant++)
+    for (int run = 0; run < answer->run_count; run++)
+      loom_put_real(message, answer->run_ms[entrant][run]);
+}
+
+loom_status loom_answer_read(loom_bytes message, loom_arena *arena, loom_answer *answer,
+                             loom_error *error) {
+  loom_reader reader = {.rest = message};
+  LOOM_TRY(loom_check_version(&reader, error));
+  answer->status = (loom_status)loom_get_count(&reader, LOOM_INTERRUPTED);
+  answer->outcome = (loom_outcome)loom_get_count(&reader, LOOM_OUTCOME_WRONG_VALUES);
+  answer->culprit = (int)loom_get_count(&reader, LOOM_MAX_ENTRANTS - 1);
+  answer->message = loom_get_string(&reader);
+  answer->entrant_count = (int)loom_get_count(&reader, LOOM_MAX_ENTRANTS);
+  answer->run_count = (int)loom_get_count(&reader, LOOM_MAX_RUNS);
+  for (int entrant = 0; entrant < answer->entrant_count; entrant++) {
+    double *run_ms = LOOM_NEW(arena, double, (size_t)answer->run_count);
+    if (run_ms == NULL)
+      return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+    for (int run = 0; run < answer->run_count; run++) {
+      run_ms[run] = loom_get_real(&reader);
+      reader.failed |= !isfinite(run_ms[run]) || run_ms[run] <= 0;
+    }
+    answer->run_ms[entrant] = run_ms;
+  }
+  return loom_reader_finish(&reader, error);
+}

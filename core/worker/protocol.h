@@ -1,0 +1,75 @@
+/* What loomtune and a worker say to each other: one answer for each request. A request stands
+ * alone. Every message starts with the protocol's version. What is read borrows from its message
+ * and from the arena. */
+#ifndef LOOM_WORKER_PROTOCOL_H
+#define LOOM_WORKER_PROTOCOL_H
+
+#include "loom/search.h"
+#include "lower/program.h"
+#include "worker/wire.h"
+
+enum { LOOM_PROTOCOL_VERSION = 1, LOOM_MAX_ENTRANTS = 2, LOOM_MAX_RUNS = 1000 };
+
+void loom_put_version(loom_text *message);
+loom_status loom_check_version(loom_reader *reader, loom_error *error);
+
+typedef struct loom_build_argument {
+  loom_argument_kind kind;
+  int tensor;
+  int64_t size_bytes;
+  loom_packing packing; /* zero beyond its rank, and all zero unless the argument is packed */
+} loom_build_argument;
+
+/* A built candidate: its code, and all that it takes to call it. */
+typedef struct loom_build {
+  loom_bytes code;
+  int argument_count, kernel_count;
+  loom_build_argument *arguments;
+  int64_t *part_counts;
+  int64_t thread_scratch_bytes;
+} loom_build;
+
+void loom_build_write(const loom_program *program, loom_bytes code, loom_text *message);
+loom_status loom_build_read(loom_bytes message, loom_arena *arena, loom_build *build,
+                            loom_error *error);
+
+typedef enum loom_flush { LOOM_FLUSH_NOTHING, LOOM_FLUSH_CONSTANTS, LOOM_FLUSH_ALL } loom_flush;
+
+typedef struct loom_timing {
+  int64_t calls;     /* in a run, at the least */
+  double min_run_ms; /* a shorter run is made again with more calls */
+  int runs;          /* at the most */
+  loom_flush flush;
+  double rival_ms; /* one that is far slower than this is dropped early; INFINITY for none */
+  double limit_ms; /* no run starts that would end later than this after the request came */
+} loom_timing;
+
+/* Each entrant is checked and then timed; two take turns. With none, the worker only prepares the
+ * task. With empty compute text too, it only starts the executor. */
+typedef struct loom_request {
+  const char *executor, *needs;
+  int threads;
+  const char *compute_text;
+  uint64_t seed;
+  loom_timing timing;
+  int entrant_count;
+  loom_bytes entrants[LOOM_MAX_ENTRANTS]; /* from loom_build_write */
+} loom_request;
+
+void loom_request_write(const loom_request *request, loom_text *message);
+loom_status loom_request_read(loom_bytes message, loom_request *request, loom_error *error);
+
+typedef struct loom_answer {
+  loom_status status;   /* a failure that is no entrant's fault */
+  loom_outcome outcome; /* a failure of the entrant `culprit` */
+  int culprit;
+  const char *message; /* of either failure */
+  int entrant_count, run_count;
+  double *run_ms[LOOM_MAX_ENTRANTS]; /* the time of one call, in each run */
+} loom_answer;
+
+void loom_answer_write(const loom_answer *answer, loom_text *message);
+loom_status loom_answer_read(loom_bytes message, loom_arena *arena, loom_answer *answer,
+                             loom_error *error);
+
+#endif

@@ -1,0 +1,73 @@
+/* Maps memory between guard pages. */
+#include "worker/region.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/numbers.h"
+
+/* The start of a region seldom meets a guard page, so a margin before it is watched instead. */
+enum { MARGIN_BYTES = 256, POISON = 0xff };
+
+static size_t page_bytes(void) {
+  return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+static loom_status cannot_map(size_t size_bytes, loom_error *error) {
+  return loom_fail(error, LOOM_NO_MEMORY, "cannot map a buffer of %zu bytes: %s", size_bytes,
+                   strerror(errno));
+}
+
+static loom_status protect(const loom_region *region, int access, loom_error *error) {
+  if (mprotect(region->pages, region->capacity_bytes, access) != 0)
+    return cannot_map(region->capacity_bytes, error);
+  return LOOM_OK;
+}
+
+static loom_status map_pages(loom_region *region, size_t capacity_bytes, loom_error *error) {
+  loom_region_clear(region);
+  int flags = MAP_PRIVATE | MAP_ANONYMOUS;
+  uint8_t *guard = mmap(NULL, capacity_bytes + 2 * page_bytes(), PROT_NONE, flags, -1, 0);
+  if (guard == MAP_FAILED)
+    return cannot_map(capacity_bytes, error);
+  *region = (loom_region){.pages = guard + page_bytes(), .capacity_bytes = capacity_bytes};
+  if (mmap(region->pages, capacity_bytes, PROT_READ | PROT_WRITE, flags | MAP_FIXED | MAP_POPULATE,
+           -1, 0) != MAP_FAILED)
+    return LOOM_OK;
+  loom_status status = cannot_map(capacity_bytes, error);
+  loom_region_clear(region);
+  return status;
+}
+
+loom_status loom_region_resize(loom_region *region, size_t size_bytes, loom_error *error) {
+  size_t needed = (size_t)loom_round_up((int64_t)size_bytes + MARGIN_BYTES, (int64_t)page_bytes());
+  LOOM_TRY(needed > region->capacity_bytes ? map_pages(region, needed, error)
+                                           : protect(region, PROT_READ | PROT_WRITE, error));
+  region->size_bytes = size_bytes;
+  region->data = region->pages + region->capacity_bytes - size_bytes;
+  memset(region->data - MARGIN_BYTES, POISON, MARGIN_BYTES);
+  return LOOM_OK;
+}
+
+loom_status loom_region_seal(const loom_region *region, loom_error *error) {
+  return protect(region, PROT_READ, error);
+}
+
+void loom_region_poison(const loom_region *region) {
+  memset(region->data - MARGIN_BYTES, POISON, MARGIN_BYTES + region->size_bytes);
+}
+
+bool loom_region_underrun(const loom_region *region) {
+  for (const uint8_t *byte = region->data - MARGIN_BYTES; byte < region->data; byte++)
+    if (*byte != POISON)
+      return true;
+  return false;
+}
+
+void loom_region_clear(loom_region *region) {
+  if (region->pages != NULL)
+    munmap(region->pages - page_bytes(), region->capacity_bytes + 2 * page_bytes());
+  *region = (loom_region){0};
+}
