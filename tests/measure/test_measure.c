@@ -141,6 +141,15 @@ static void each_fault_is_a_result_and_the_batch_goes_on(void **state) {
     assert_outcome(f->results[i], cases[i].outcome, cases[i].message);
 }
 
+static void real_code_passes_with_cold_weights(void **state) {
+  fixture *f = *state;
+  f->target_choice = choose(f, X86_TARGET, NULL, &f->target_options);
+  f->settings.weights_are_cold = true;
+  measure(f, "", 2);
+  assert_outcome(f->results[0], LOOM_OUTCOME_OK, NULL);
+  assert_outcome(f->results[1], LOOM_OUTCOME_OK, NULL);
+}
+
 static void several_builders_share_a_batch(void **state) {
   fixture *f = *state;
   f->settings.jobs = 3;
@@ -253,6 +262,7 @@ static void the_timing_mode_follows_flush_cache(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       MEASURE_TEST(each_fault_is_a_result_and_the_batch_goes_on),
+      MEASURE_TEST(real_code_passes_with_cold_weights),
       MEASURE_TEST(several_builders_share_a_batch),
       MEASURE_TEST(only_one_winner_gets_below_the_incumbent),
       MEASURE_TEST(a_time_on_record_from_a_slower_moment_crowns_no_loser),

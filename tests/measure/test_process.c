@@ -70,7 +70,7 @@ static void a_missing_program_is_named(void **state) {
 }
 
 static void hang_on_request(void *context, const void *request, size_t size, loom_text *answer) {
-  while (size > 0)
+  if (size > 0)
     pause();
   pid_t group = getpgrp();
   loom_text_append(answer, &group, sizeof group);
