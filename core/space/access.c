@@ -1,0 +1,83 @@
+/* Finds the strides of a stage's reads. */
+#include "space/access.h"
+
+#include "expr/simplify.h"
+
+static void describe_read(const loom_schedule *schedule, const loom_tensor *reader,
+                          const loom_expr *read, loom_knowledge *known, loom_access *access) {
+  const loom_tensor *source = &schedule->stages[read->read.tensor]->tensor;
+  const loom_expr *offset = loom_flatten(schedule->builder, &source->shape, read->read.indices);
+  offset = loom_simplify(schedule->builder, known, offset);
+  *access = (loom_access){.tensor = read->read.tensor,
+                          .count = loom_shape_count(&source->shape),
+                          .axes = (uint32_t)loom_about(offset)->variables};
+  double points = 1;
+  for (int axis = 0; axis < loom_axis_count(reader); axis++) {
+    if (!loom_moves_along(access, axis))
+      continue;
+    points *= (double)loom_axis_extent(reader, axis);
+    if (!loom_linear_stride(offset, axis, &access->strides[axis]))
+      access->strides[axis] = LOOM_IRREGULAR;
+  }
+  /* Packing a window that slides would store each element many times. */
+  access->packable = source->role == LOOM_ROLE_CONSTANT && loom_about(offset)->tensors == 0 &&
+                     points <= 2 * (double)access->count;
+}
+
+void loom_find_pattern(const loom_schedule *schedule, int stage, loom_pattern *pattern) {
+  const loom_tensor *tensor = &schedule->stages[stage]->tensor;
+  loom_knowledge known = {0};
+  pattern->spatial = pattern->reducing = 0;
+  pattern->last_axis = -1;
+  for (int axis = 0; axis < loom_axis_count(tensor); axis++) {
+    loom_know_extent(&known, axis, loom_axis_extent(tensor, axis));
+    if (loom_axis_extent(tensor, axis) == 1)
+      continue;
+    *(axis < tensor->shape.rank ? &pattern->spatial : &pattern->reducing) |=
+        (uint32_t)loom_bit(axis);
+    pattern->last_axis = axis < tensor->shape.rank ? axis : pattern->last_axis;
+  }
+  loom_reads reads;
+  loom_find_reads(tensor->values, tensor->component_count, UINT64_MAX, &reads);
+  pattern->count = reads.count < LOOM_MAX_ACCESSES ? reads.count : LOOM_MAX_ACCESSES;
+  for (int i = 0; i < pattern->count; i++)
+    describe_read(schedule, tensor, reads.items[i], &known, &pattern->accesses[i]);
+}
+
+bool loom_suits_vectors(const loom_access *access, int axis) {
+  int64_t stride = access->strides[axis];
+  return stride == 0 || stride == 1 || (access->packable && stride != LOOM_IRREGULAR);
+}
+
+bool loom_all_suit_vectors(const loom_pattern *pattern, int axis) {
+  bool suit = true;
+  for (int i = 0; i < pattern->count; i++)
+    suit &= loom_suits_vectors(&pattern->accesses[i], axis);
+  return suit;
+}
+
+bool loom_axes_join(const loom_pattern *pattern, int outer, int inner, int64_t inner_extent) {
+  bool join = true;
+  for (int i = 0; i < pattern->count; i++) {
+    const int64_t *strides = pattern->accesses[i].strides;
+    int64_t row = 0;
+    join &= !__builtin_mul_overflow(strides[inner], inner_extent, &row) && strides[outer] == row;
+  }
+  return join;
+}
+
+bool loom_reuses_an_input(const loom_pattern *pattern) {
+  bool reuses = false;
+  for (int i = 0; i < pattern->count; i++)
+    reuses |= (pattern->spatial & ~pattern->accesses[i].axes) != 0 &&
+              (pattern->reducing & pattern->accesses[i].axes) != 0;
+  return reuses;
+}
+
+uint32_t loom_row_axes(const loom_pattern *pattern) {
+  uint32_t rows = 0;
+  for (int i = 0; pattern->last_axis >= 0 && i < pattern->count; i++)
+    if (loom_moves_along(&pattern->accesses[i], pattern->last_axis))
+      rows |= pattern->spatial & ~pattern->accesses[i].axes;
+  return rows;
+}

@@ -1,0 +1,43 @@
+/* How a stage walks through the tensors that it reads. Rules go by this, never by an operator. */
+#ifndef LOOM_SPACE_ACCESS_H
+#define LOOM_SPACE_ACCESS_H
+
+#include "schedule/schedule.h"
+
+#define LOOM_MAX_ACCESSES 16
+/* The stride along an axis that is divided, or looked up in a tensor. */
+#define LOOM_IRREGULAR INT64_MAX
+
+typedef struct loom_access {
+  int tensor;
+  int64_t count;                  /* of the tensor's elements */
+  uint32_t axes;                  /* a bit for each axis that it moves along */
+  int64_t strides[LOOM_MAX_AXES]; /* in elements */
+  bool packable;                  /* so it can have any strides */
+} loom_access;
+
+/* Axes of extent 1 are in none of the masks. */
+typedef struct loom_pattern {
+  uint32_t spatial, reducing;
+  int last_axis; /* the spatial axis along which the output is contiguous; -1 for none */
+  int count;     /* reads beyond LOOM_MAX_ACCESSES are left out */
+  loom_access accesses[LOOM_MAX_ACCESSES];
+} loom_pattern;
+
+void loom_find_pattern(const loom_schedule *schedule, int stage, loom_pattern *pattern);
+
+static inline bool loom_moves_along(const loom_access *access, int axis) {
+  return (access->axes & loom_bit(axis)) != 0;
+}
+
+/* Whether a vector along the axis is a plain load or a broadcast. */
+bool loom_suits_vectors(const loom_access *access, int axis);
+bool loom_all_suit_vectors(const loom_pattern *pattern, int axis);
+/* Whether every read treats the two axes as one long one. */
+bool loom_axes_join(const loom_pattern *pattern, int outer, int inner, int64_t inner_extent);
+/* Whether the stage reduces, and some read serves several of its results. */
+bool loom_reuses_an_input(const loom_pattern *pattern);
+/* The spatial axes, other than the last, along which a vector of some input can be kept. */
+uint32_t loom_row_axes(const loom_pattern *pattern);
+
+#endif

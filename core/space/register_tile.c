@@ -1,0 +1,82 @@
+/* Offers the tiles that fit the registers, weighted by a model of the core. */
+#include "space/register_tile.h"
+
+#include <math.h>
+
+#include "base/numbers.h"
+
+/* Common to x86 since Haswell and Zen 2, and to the larger ARM cores. */
+enum { FMAS_PER_CYCLE = 2, LOADS_PER_CYCLE = 2, FMA_LATENCY = 4 };
+enum { MAX_ROWS = 14, MAX_VECTORS = 12 };
+
+typedef struct problem {
+  const loom_subject *subject;
+  uint32_t row_axes;
+  int64_t rows, vectors; /* in all */
+} problem;
+
+static double step_cycles(const problem *p, int64_t rows, int64_t vectors) {
+  if (rows == 0 || vectors == 0)
+    return 0;
+  const loom_pattern *pattern = &p->subject->pattern;
+  double loads = 0;
+  for (int i = 0; i < pattern->count; i++)
+    loads += (double)((pattern->accesses[i].axes & p->row_axes ? rows : 1) *
+                      (loom_moves_along(&pattern->accesses[i], pattern->last_axis) ? vectors : 1));
+  double bound = fmax((double)(rows * vectors) / FMAS_PER_CYCLE, loads / LOADS_PER_CYCLE);
+  /* Loads that fit the ports still cost a little: they miss, and they take slots. */
+  return fmax(bound, FMA_LATENCY) + 0.1 * loads;
+}
+
+static double total_cycles(const problem *p, int64_t rows, int64_t vectors) {
+  int64_t down = p->rows / rows;
+  int64_t across = p->vectors / vectors;
+  return (double)down * (double)across * step_cycles(p, rows, vectors) +
+         (double)across * step_cycles(p, p->rows % rows, vectors) +
+         (double)down * step_cycles(p, rows, p->vectors % vectors) +
+         step_cycles(p, p->rows % rows, p->vectors % vectors);
+}
+
+/* Beside the accumulators, the vectors that the rows share and one broadcast need registers. */
+static int64_t most_rows(const problem *p, int64_t vectors) {
+  int64_t registers = p->subject->decider->hardware->vector_registers;
+  int64_t fitting =
+      (registers - vectors - 1) / (vectors * p->subject->stage->tensor.component_count);
+  return loom_most(1, loom_least(fitting, loom_least(p->rows, MAX_ROWS)));
+}
+
+/* Turns cycles into weights, and drops the hopeless. */
+static loom_choices promising(const loom_choices *cycles) {
+  double best = INFINITY;
+  for (int i = 0; i < cycles->count; i++)
+    best = fmin(best, cycles->weights[i]);
+  loom_choices choices = {0};
+  for (int i = 0; i < cycles->count; i++)
+    if (cycles->weights[i] <= 1.6 * best)
+      loom_offer(&choices, cycles->values[i], pow(best / cycles->weights[i], 10));
+  return choices;
+}
+
+loom_register_tile loom_choose_register_tile(loom_subject *subject, uint32_t row_axes,
+                                             int64_t row_count) {
+  int64_t columns = loom_extent_of(subject, subject->pattern.last_axis);
+  problem p = {subject, row_axes, row_count, loom_ceil_div(columns, subject->lanes)};
+  int64_t most_vectors =
+      loom_most(1, loom_least(MAX_VECTORS, subject->decider->hardware->vector_registers - 2));
+  loom_choices cycles = {0};
+  for (int64_t vectors = 1; vectors <= loom_least(p.vectors, most_vectors); vectors++) {
+    double best = INFINITY;
+    for (int64_t rows = 1; rows <= most_rows(&p, vectors); rows++)
+      best = fmin(best, total_cycles(&p, rows, vectors));
+    loom_offer(&cycles, vectors, best);
+  }
+  loom_choices choices = promising(&cycles);
+  loom_register_tile tile = {
+      .vectors = loom_decide(subject->decider, subject->number, "vectors", &choices)};
+  cycles.count = 0;
+  for (int64_t rows = 1; rows <= most_rows(&p, tile.vectors); rows++)
+    loom_offer(&cycles, rows, total_cycles(&p, rows, tile.vectors));
+  choices = promising(&cycles);
+  tile.rows = loom_decide(subject->decider, subject->number, "rows", &choices);
+  return tile;
+}

@@ -1,0 +1,54 @@
+/* The rules that derive a CPU's design space from any expression. */
+#ifndef LOOM_SPACE_RULES_H
+#define LOOM_SPACE_RULES_H
+
+#include "space/access.h"
+#include "space/decide.h"
+
+/* Schedules every stage. */
+void loom_apply_cpu_rules(loom_decider *decider);
+
+/* The stage that a rule works on. */
+typedef struct loom_subject {
+  loom_decider *decider;
+  loom_schedule *schedule;
+  int number;
+  const loom_stage *stage;
+  loom_pattern pattern;
+  int lanes;   /* of its widest component in a vector register */
+  int threads; /* 1 for a stage inside another's loop */
+} loom_subject;
+
+/* Multi-level tiling, for a reduction that reuses an input. */
+void loom_tile_for_registers(loom_subject *subject);
+/* Threads and vectors, for any other stage. */
+void loom_stream_through(loom_subject *subject);
+
+/* Steps that both take. */
+
+static inline int64_t loom_extent_of(const loom_subject *subject, int loop) {
+  return subject->stage->loops[loop].extent;
+}
+
+/* A list of leaves. Ready for use when zeroed. */
+typedef struct loom_loops {
+  int count;
+  int ids[LOOM_MAX_LOOPS];
+} loom_loops;
+
+static inline void loom_append(loom_loops *loops, int id) {
+  if (loops->count < LOOM_MAX_LOOPS)
+    loops->ids[loops->count++] = id;
+}
+
+/* Fuses at least one loop, each just inside the one before. */
+int loom_fuse_all(loom_subject *subject, const int *loops, int count);
+/* The reducing axes, those with the shortest strides last. */
+loom_loops loom_order_reduction(const loom_subject *subject);
+/* Unrolls the end of the reduction, which may add a loop to the list. `body_size` is the vector
+ * operations in one iteration. */
+void loom_unroll_reduction(loom_subject *subject, loom_loops *reduction, int64_t body_size);
+/* Packs the constants that are read along `axis`. */
+void loom_pack_constants(loom_subject *subject, int axis);
+
+#endif

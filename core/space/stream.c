@@ -1,0 +1,113 @@
+/* The rule for stages that reuse nothing, such as copies and pools. From the outside in:
+ *
+ *   parallel parts, other spatial loops, reduction, unrolled vectors, lanes */
+#include "base/numbers.h"
+#include "space/rules.h"
+
+/* Fewer points than this take less time than handing them to another thread. */
+enum { POINTS_PER_PART = 8192 };
+
+static bool has_index_condition(const loom_expr *expr) {
+  if (expr->kind == LOOM_EXPR_READ)
+    return false;
+  const loom_expr *children[LOOM_MAX_CHILDREN];
+  int count = loom_expr_children(expr, children);
+  bool found = expr->kind == LOOM_EXPR_VARIABLE;
+  for (int i = 0; i < count && !found; i++)
+    found = has_index_condition(children[i]);
+  return found;
+}
+
+/* Makes one long loop of the last axes, where that needs no division. Returns how many are left. */
+static int join_last_axes(loom_subject *subject, int *loops) {
+  const loom_stage *stage = subject->stage;
+  int last = subject->pattern.last_axis;
+  int first = last;
+  int64_t extent = loom_extent_of(subject, last);
+  bool free_to_join = stage->finish == NULL && stage->placement == LOOM_PLACED_AT_ROOT;
+  for (int c = 0; c < stage->tensor.component_count; c++)
+    free_to_join &= !has_index_condition(stage->tensor.values[c]);
+  while (free_to_join && first > 0 &&
+         (loom_extent_of(subject, first - 1) == 1 ||
+          loom_axes_join(&subject->pattern, first - 1, last, extent)))
+    extent *= loom_extent_of(subject, --first);
+  loops[first] = loom_fuse_all(subject, loops + first, last - first + 1);
+  return first + 1;
+}
+
+/* Splits the last spatial loop, and lists what goes innermost: an unrolled loop, then the lanes
+ * if there are to be vectors. */
+static void make_vectors(loom_subject *subject, int *loop, loom_loops *innermost) {
+  loom_schedule *schedule = subject->schedule;
+  int axis = subject->pattern.last_axis;
+  bool vectors = loom_all_suit_vectors(&subject->pattern, axis) ||
+                 loom_decide_whether(subject->decider, subject->number, "gather", 0.5);
+  int64_t count = loom_ceil_div(loom_extent_of(subject, *loop), vectors ? subject->lanes : 1);
+  loom_choices factors = {0};
+  for (int64_t factor = 1; factor <= loom_least(count, 8); factor++)
+    if (factor == count || __builtin_popcountll((uint64_t)factor) == 1)
+      loom_offer(&factors, factor,
+                 loom_closeness((double)factor, 4) * (count % factor == 0 ? 1 : 0.5));
+  int64_t factor = loom_decide(subject->decider, subject->number, "vectors", &factors);
+  loom_pair lanes = {*loop, -1};
+  if (vectors)
+    lanes = loom_split(schedule, subject->number, *loop, subject->lanes);
+  loom_pair group = loom_split(schedule, subject->number, lanes.outer, factor);
+  loom_unroll(schedule, subject->number, group.inner);
+  *loop = group.outer;
+  loom_append(innermost, group.inner);
+  if (vectors) {
+    loom_append(innermost, lanes.inner);
+    loom_pack_constants(subject, axis);
+  }
+}
+
+/* Fuses just enough of the outer loops, since a fused loop pays for divisions. */
+static void make_parts(loom_subject *subject, int *loops, int count) {
+  const loom_tensor *tensor = &subject->stage->tensor;
+  double points =
+      (double)loom_shape_count(&tensor->shape) * (double)loom_shape_count(&tensor->reduction);
+  double ideal = points / POINTS_PER_PART < 8.0 * subject->threads ? points / POINTS_PER_PART
+                                                                   : 8.0 * subject->threads;
+  loom_choices choices = {0};
+  loom_offer(&choices, 1, loom_closeness(1, ideal));
+  for (int64_t parts = subject->threads; parts <= 64 * (int64_t)subject->threads; parts *= 4)
+    if ((double)parts <= points / 256)
+      loom_offer(&choices, parts, loom_closeness((double)parts, ideal));
+  int64_t wanted = loom_decide(subject->decider, subject->number, "parts", &choices);
+  int taken = 0;
+  while (taken < count - 1 && loom_extent_of(subject, loops[taken]) < wanted)
+    wanted = loom_ceil_div(wanted, loom_extent_of(subject, loops[taken++]));
+  int64_t piece = loom_ceil_div(loom_extent_of(subject, loops[taken]), wanted);
+  loops[taken] = loom_split(subject->schedule, subject->number, loops[taken], piece).outer;
+  loom_parallel(subject->schedule, subject->number, loom_fuse_all(subject, loops, taken + 1));
+}
+
+void loom_stream_through(loom_subject *subject) {
+  int rank = subject->stage->tensor.shape.rank;
+  int last = subject->pattern.last_axis;
+  loom_loops order = {0};
+  loom_loops innermost = {0};
+  for (int axis = 0; axis <= last; axis++)
+    loom_append(&order, axis);
+  if (last >= 0) {
+    order.count = join_last_axes(subject, order.ids);
+    make_vectors(subject, &order.ids[order.count - 1], &innermost);
+  }
+  int outer_count = order.count;
+  for (int axis = last + 1; axis < rank; axis++)
+    loom_append(&order, axis);
+  loom_loops reduction = loom_order_reduction(subject);
+  loom_unroll_reduction(subject, &reduction,
+                        last >= 0 ? 2 * loom_extent_of(subject, innermost.ids[0]) : 2);
+  for (int i = 0; i < reduction.count; i++)
+    loom_append(&order, reduction.ids[i]);
+  for (int i = 0; i < innermost.count; i++)
+    loom_append(&order, innermost.ids[i]);
+  if (order.count > 1)
+    loom_reorder(subject->schedule, subject->number, order.ids, order.count);
+  if (innermost.count == 2)
+    loom_vectorize(subject->schedule, subject->number, order.ids[order.count - 1]);
+  if (outer_count > 0 && subject->stage->placement == LOOM_PLACED_AT_ROOT)
+    make_parts(subject, order.ids, outer_count);
+}

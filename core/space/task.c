@@ -1,0 +1,138 @@
+/* Tasks, and the candidates that their spaces give. */
+#include "space/task.h"
+
+#include <stdlib.h>
+
+#include "lower/lower.h"
+#include "schedule/trace.h"
+#include "space/candidate.h"
+#include "space/rules.h"
+
+struct loom_space {
+  const loom_task *task;
+};
+
+struct loom_task {
+  loom_space space;
+  const loom_compute *compute;
+  loom_hardware hardware;
+  loom_text text;
+  char key[LOOM_KEY_SIZE];
+  double flops;
+};
+
+loom_status loom_task_create(const loom_compute *compute, const loom_hardware *hardware,
+                             loom_task **task, loom_error *error) {
+  if (hardware->family != LOOM_HARDWARE_CPU)
+    return loom_fail(error, LOOM_UNSUPPORTED, "there are no rules for the hardware of %s",
+                     hardware->name);
+  LOOM_TRY(loom_compute_verify(compute, error));
+  loom_task *made = calloc(1, sizeof *made);
+  if (made != NULL)
+    loom_compute_write(compute, &made->text);
+  if (made == NULL || made->text.failed) {
+    loom_task_destroy(made);
+    return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+  }
+  made->space.task = made;
+  made->compute = compute;
+  made->hardware = *hardware;
+  made->flops = loom_compute_flops(compute);
+  loom_compute_key(made->text.data, made->key);
+  *task = made;
+  return LOOM_OK;
+}
+
+void loom_task_destroy(loom_task *task) {
+  if (task != NULL)
+    loom_text_clear(&task->text);
+  free(task);
+}
+
+const char *loom_task_key(const loom_task *task) {
+  return task->key;
+}
+
+double loom_task_flops(const loom_task *task) {
+  return task->flops;
+}
+
+const loom_hardware *loom_task_hardware(const loom_task *task) {
+  return &task->hardware;
+}
+
+int loom_task_stage_count(const loom_task *task) {
+  return task->compute->tensor_count;
+}
+
+const loom_compute *loom_task_compute(const loom_task *task) {
+  return task->compute;
+}
+
+const char *loom_task_text(const loom_task *task) {
+  return task->text.data;
+}
+
+const loom_space *loom_task_space(const loom_task *task) {
+  return &task->space;
+}
+
+/* Replays the trace if there is one, and else runs the rules. */
+static loom_status make_candidate(const loom_task *task, const char *trace, loom_decider decider,
+                                  loom_candidate **candidate, loom_error *error) {
+  loom_arena arena = {0};
+  loom_builder builder = {.arena = &arena, .error = error};
+  loom_schedule schedule;
+  decider.schedule = &schedule;
+  decider.hardware = &task->hardware;
+  if (loom_schedule_start(&schedule, &builder, task->compute) == LOOM_OK && trace != NULL)
+    loom_trace_replay(&schedule, trace);
+  else if (builder.status == LOOM_OK)
+    loom_apply_cpu_rules(&decider);
+  loom_status status = builder.status;
+  if (status == LOOM_OK)
+    status = loom_candidate_create(task, &schedule, candidate, error);
+  loom_arena_clear(&arena);
+  return status;
+}
+
+loom_status loom_candidate_parse(const loom_task *task, const char *trace,
+                                 loom_candidate **candidate, loom_error *error) {
+  return make_candidate(task, trace, (loom_decider){0}, candidate, error);
+}
+
+loom_status loom_space_default(const loom_space *space, loom_candidate **candidate,
+                               loom_error *error) {
+  loom_candidate *made = NULL;
+  loom_arena arena = {0};
+  const loom_program *program = NULL;
+  loom_status status = make_candidate(space->task, NULL, (loom_decider){0}, &made, error);
+  if (status == LOOM_OK)
+    status = loom_lower(space->task->compute, loom_candidate_trace(made), &arena, &program, error);
+  loom_arena_clear(&arena);
+  if (status == LOOM_OK) {
+    *candidate = made;
+    return LOOM_OK;
+  }
+  loom_candidate_release(made);
+  /* An expression at the limits of size may not take the rules' steps, but it takes plain loops. */
+  return status == LOOM_NO_MEMORY ? status
+                                  : loom_candidate_parse(space->task, "", candidate, error);
+}
+
+loom_status loom_space_sample(const loom_space *space, loom_random *random,
+                              loom_candidate **candidate, loom_error *error) {
+  return make_candidate(space->task, NULL, (loom_decider){.random = random}, candidate, error);
+}
+
+loom_status loom_space_vary(const loom_space *space, const loom_candidate *parent, int decision,
+                            int choice, loom_candidate **candidate, loom_error *error) {
+  if (decision < 0 || decision >= loom_candidate_decision_count(parent) || choice < 0 ||
+      choice >= loom_candidate_decision(parent, decision)->choice_count)
+    return loom_fail(error, LOOM_BAD_INPUT, "the candidate has no decision %d with a choice %d",
+                     decision, choice);
+  loom_decider decider = {.parent = parent,
+                          .varied = loom_candidate_decision(parent, decision)->name,
+                          .choice = choice};
+  return make_candidate(space->task, NULL, decider, candidate, error);
+}
