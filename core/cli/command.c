@@ -1,0 +1,62 @@
+/* What the commands share. */
+#include "cli/command.h"
+
+#include <string.h>
+
+#include "base/host.h"
+#include "base/suggest.h"
+#include "graph/workload.h"
+#include "onnx/import.h"
+
+loom_status loom_invocation_action(const loom_invocation *call, const char *const *actions,
+                                   size_t count, size_t *action, loom_error *error) {
+  const char *given = call->operands.words[0];
+  for (*action = 0; *action < count; ++*action)
+    if (strcmp(actions[*action], given) == 0)
+      return LOOM_OK;
+  return loom_fail_unknown(error, "action", given, actions, count);
+}
+
+loom_status loom_invocation_with_job(loom_invocation *call, loom_job_function *work,
+                                     loom_error *error) {
+  loom_config *config = &call->config;
+  loom_hardware host = {.size = sizeof host};
+  LOOM_TRY(loom_host_describe(&host, error));
+  if (config->tuning.jobs == 0)
+    config->tuning.jobs = host.threads;
+  if (config->threads != 0)
+    host.threads = config->threads;
+
+  loom_target *target = NULL;
+  LOOM_TRY(loom_target_open(config->target, &host, &target, error));
+  loom_network *network = NULL;
+  loom_status status =
+      config->model != NULL
+          ? loom_onnx_load(config->model, &config->bindings, &network, error)
+          : loom_workload_load(config->workload, &config->bindings, &network, error);
+  if (status == LOOM_OK) {
+    loom_job job = {.network = network,
+                    .target = target,
+                    .log_path = config->log,
+                    .output_path = config->output,
+                    .prefix = config->prefix,
+                    .observer = loom_display_observer(&call->display)};
+    status = work(call, &job, error);
+    loom_network_destroy(network);
+  }
+  loom_target_close(target);
+  return status;
+}
+
+void loom_json_add_text(cJSON *object, const char *name, const char *text) {
+  if (text == NULL)
+    cJSON_AddNullToObject(object, name);
+  else
+    cJSON_AddStringToObject(object, name, text);
+}
+
+cJSON *loom_json_append(cJSON *array) {
+  cJSON *object = array == NULL ? NULL : cJSON_CreateObject();
+  cJSON_AddItemToArray(array, object);
+  return object;
+}

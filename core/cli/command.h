@@ -1,0 +1,51 @@
+/* What the commands share. */
+#ifndef LOOM_CLI_COMMAND_H
+#define LOOM_CLI_COMMAND_H
+
+#include <cJSON.h>
+
+#include "config/config.h"
+#include "config/flags.h"
+#include "report/progress.h"
+#include "report/terminal.h"
+
+/* One run of the program. */
+typedef struct loom_invocation {
+  int word_count;
+  const char *const *words; /* the whole command line */
+  double started;           /* by loom_clock_seconds */
+  loom_arena arena;
+  loom_operands operands;
+  loom_catalog catalog;
+  loom_config config;
+  loom_display display;
+  cJSON *answer; /* with --json a command sets this, and prints nothing on standard output */
+} loom_invocation;
+
+typedef struct loom_command {
+  const char *name, *summary;
+  const char *usage, *details;
+  unsigned bit;
+  int min_operands, max_operands; /* not counting a config */
+  loom_status (*run)(loom_invocation *call, loom_error *error);
+} loom_command;
+
+extern const loom_command loom_tune_command, loom_compile_command, loom_tasks_command,
+    loom_run_command, loom_bench_command, loom_records_command, loom_plugins_command;
+
+/* Which of `actions` the first operand names. */
+loom_status loom_invocation_action(const loom_invocation *call, const char *const *actions,
+                                   size_t count, size_t *action, loom_error *error);
+
+/* Opens the config's target and source, and passes them to `work` as a job. */
+typedef loom_status loom_job_function(loom_invocation *call, const loom_job *job,
+                                      loom_error *error);
+loom_status loom_invocation_with_job(loom_invocation *call, loom_job_function *work,
+                                     loom_error *error);
+
+/* Adds null for a text that is NULL. */
+void loom_json_add_text(cJSON *object, const char *name, const char *text);
+/* Appends a new object to the array, and returns it. */
+cJSON *loom_json_append(cJSON *array);
+
+#endif

@@ -1,0 +1,52 @@
+/* loomtune compile */
+#include <unistd.h>
+
+#include "cli/command.h"
+#include "cli/interrupt.h"
+
+/* Tuning writes a log unasked, while compiling reads none unasked: easy to overlook. */
+static void mention_unused_log(loom_invocation *call) {
+  const char *log = loom_config_named_log(&call->config, NULL, &call->arena);
+  if (log != NULL && access(log, R_OK) == 0)
+    loom_terminal_print(stderr, "loomtune: note: %s is not used; name it with --log\n", log);
+}
+
+static loom_status compile_job(loom_invocation *call, const loom_job *job, loom_error *error) {
+  if (job->log_path == NULL)
+    mention_unused_log(call);
+  const volatile sig_atomic_t *interrupted = loom_interrupt_defer();
+  int tuned = 0;
+  loom_status status = loom_compile(job, &tuned, error);
+  if (*interrupted)
+    return loom_fail(error, LOOM_INTERRUPTED, "interrupted");
+  LOOM_TRY(status);
+  if (!call->config.json) {
+    loom_terminal_print(stdout, "wrote %s: %d of %d tasks have a schedule from the log\n",
+                        job->output_path, tuned, job->network->task_count);
+    return LOOM_OK;
+  }
+  call->answer = cJSON_CreateObject();
+  cJSON_AddNumberToObject(call->answer, "tasks", job->network->task_count);
+  cJSON_AddNumberToObject(call->answer, "tuned_tasks", tuned);
+  loom_json_add_text(call->answer, "log", job->log_path);
+  loom_json_add_text(call->answer, "output", job->output_path);
+  return LOOM_OK;
+}
+
+static loom_status run(loom_invocation *call, loom_error *error) {
+  if (call->config.output == NULL)
+    return loom_fail(error, LOOM_BAD_INPUT, "compile needs --output DIR");
+  return loom_invocation_with_job(call, compile_job, error);
+}
+
+const loom_command loom_compile_command = {
+    .name = "compile",
+    .summary = "write a module from a log, or with default schedules",
+    .usage = "loomtune compile [CONFIG.yaml] [--model FILE.onnx | --workload SPEC]\n"
+             "                        [--log FILE | --logdir DIR] --output DIR",
+    .details =
+        "Writes a module without benchmarking. Each task gets its best schedule in the log,\n"
+        "or else its default one.",
+    .bit = LOOM_FOR_COMPILE,
+    .run = run,
+};

@@ -1,0 +1,170 @@
+/* The loomtune program: picks the command, reads its config, and turns its status into an exit. */
+#include <errno.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/suggest.h"
+#include "cli/command.h"
+#include "cli/interrupt.h"
+#include "config/document.h"
+
+static const loom_command *const commands[] = {
+    &loom_tune_command,  &loom_compile_command, &loom_tasks_command,  &loom_run_command,
+    &loom_bench_command, &loom_records_command, &loom_plugins_command};
+
+static void print_overview(FILE *stream) {
+  loom_terminal_write(stream, "loomtune finds fast code for tensor programs.\n\n"
+                              "usage: loomtune COMMAND [ARGUMENTS]\n\n");
+  for (size_t i = 0; i < LOOM_COUNT(commands); i++)
+    loom_terminal_print(stream, "  %-9s%s\n", commands[i]->name, commands[i]->summary);
+  loom_terminal_write(stream,
+                      "\n`loomtune COMMAND --help` lists its flags; --version prints the version.\n"
+                      "Exit status: 0 done, 1 failed, 2 bad usage or input, 130 interrupted.\n");
+}
+
+static void print_help(const loom_command *command) {
+  loom_text flags = {0};
+  loom_flags_print_help(command->bit, &flags);
+  loom_terminal_print(stdout, "usage: %s\n\n%s\n\n%s", command->usage, command->details,
+                      loom_text_string(&flags));
+  loom_text_clear(&flags);
+}
+
+static bool has_flag(const loom_invocation *call, const char *flag) {
+  for (int i = 1; i < call->word_count && strcmp(call->words[i], "--") != 0; i++)
+    if (strcmp(call->words[i], flag) == 0)
+      return true;
+  return false;
+}
+
+static loom_status find_command(const char *name, const loom_command **command, loom_error *error) {
+  const char *names[LOOM_COUNT(commands)];
+  for (size_t i = 0; i < LOOM_COUNT(commands); i++) {
+    *command = commands[i];
+    names[i] = commands[i]->name;
+    if (strcmp(names[i], name) == 0)
+      return LOOM_OK;
+  }
+  if (name[0] == '-')
+    return loom_fail(error, LOOM_BAD_INPUT, "expected a command before '%s'; see --help", name);
+  return loom_fail_unknown(error, "command", name, names, LOOM_COUNT(names));
+}
+
+/* A command with a source takes its config as the first operand. */
+static loom_status check_operands(const loom_command *command, loom_operands *operands,
+                                  loom_error *error) {
+  if ((command->bit & LOOM_FOR_SOURCES) != 0 && operands->count > 0 &&
+      operands->config_path == NULL) {
+    operands->config_path = *operands->words++;
+    operands->count--;
+    const char *extension = strrchr(operands->config_path, '.');
+    if (extension != NULL && strcasecmp(extension, ".onnx") == 0)
+      return loom_fail(error, LOOM_BAD_INPUT, "%s is no config: put --model before it",
+                       operands->config_path);
+  }
+  if (operands->count > command->max_operands)
+    return loom_fail(error, LOOM_BAD_INPUT, "unexpected argument '%s'\nusage: %s",
+                     operands->words[command->max_operands], command->usage);
+  if (operands->count < command->min_operands)
+    return loom_fail(error, LOOM_BAD_INPUT, "an argument is missing\nusage: %s", command->usage);
+  return LOOM_OK;
+}
+
+static loom_status run_command(loom_invocation *call, const loom_command *command,
+                               loom_error *error) {
+  loom_entries entries = {.arena = &call->arena};
+  LOOM_TRY(loom_flags_read(command->bit, call->word_count - 2, call->words + 2, &entries,
+                           &call->operands, error));
+  LOOM_TRY(check_operands(command, &call->operands, error));
+  if (call->operands.config_path != NULL)
+    LOOM_TRY(loom_document_read(call->operands.config_path, &entries, error));
+  loom_observer observer = loom_display_observer(&call->display);
+  call->catalog =
+      (loom_catalog){.arena = &call->arena, .warn = observer.warn, .context = observer.context};
+  LOOM_TRY(loom_config_resolve(command->bit, &entries, &call->catalog, &call->config, error));
+  LOOM_TRY(command->run(call, error));
+  if (call->config.json && call->answer == NULL)
+    return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+  return LOOM_OK;
+}
+
+static loom_status dispatch(loom_invocation *call, loom_error *error) {
+  if (call->word_count < 2) {
+    print_overview(stderr);
+    return loom_fail(error, LOOM_BAD_INPUT, "expected a command");
+  }
+  if (has_flag(call, "--version")) {
+    loom_terminal_write(stdout, "loomtune " LOOM_VERSION "\n");
+    return LOOM_OK;
+  }
+  bool help_command = strcmp(call->words[1], "help") == 0;
+  bool wants_help = help_command || has_flag(call, "--help") || has_flag(call, "-h");
+  const char *name = call->words[help_command ? 2 : 1];
+  if (wants_help && (name == NULL || name[0] == '-')) {
+    print_overview(stdout);
+    return LOOM_OK;
+  }
+  const loom_command *command = NULL;
+  LOOM_TRY(find_command(name, &command, error));
+  if (!wants_help)
+    return run_command(call, command, error);
+  print_help(command);
+  return LOOM_OK;
+}
+
+static void report_failure(loom_invocation *call, loom_status status, const loom_error *error) {
+  loom_terminal_print(stderr, "loomtune: %s%s\n",
+                      status == LOOM_INTERRUPTED ? "" : "error: ", error->text);
+  if (!call->config.json && !has_flag(call, "--json"))
+    return;
+  if (!cJSON_IsObject(call->answer)) {
+    cJSON_Delete(call->answer);
+    call->answer = cJSON_CreateObject();
+  }
+  cJSON_AddStringToObject(call->answer, "error", error->text);
+}
+
+static bool finish_output(const cJSON *answer) {
+  char *json = answer == NULL ? NULL : cJSON_PrintUnformatted(answer);
+  bool written = answer == NULL || (json != NULL && puts(json) >= 0);
+  cJSON_free(json);
+  if (written && fflush(stdout) == 0 && !ferror(stdout))
+    return true;
+  loom_terminal_print(stderr, "loomtune: error: cannot write the output: %s\n", strerror(errno));
+  return false;
+}
+
+static int exit_status(loom_status status) {
+  switch (status) {
+  case LOOM_OK:
+    return 0;
+  case LOOM_BAD_INPUT:
+  case LOOM_UNSUPPORTED:
+    return 2;
+  case LOOM_INTERRUPTED:
+    return LOOM_EXIT_INTERRUPTED;
+  case LOOM_FAILED:
+  case LOOM_ILLEGAL_STEP:
+  case LOOM_NO_MEMORY:
+    break;
+  }
+  return 1;
+}
+
+int main(int argc, char **argv) {
+  loom_interrupt_exits();
+  loom_invocation call = {.word_count = argc,
+                          .words = (const char *const *)argv,
+                          .started = loom_clock_seconds(),
+                          .display = loom_display_start(stderr)};
+  loom_error error = {""};
+  loom_status status = dispatch(&call, &error);
+  loom_display_finish(&call.display);
+  if (status != LOOM_OK)
+    report_failure(&call, status, &error);
+  if (!finish_output(call.answer) && status == LOOM_OK)
+    status = LOOM_FAILED;
+  cJSON_Delete(call.answer);
+  loom_arena_clear(&call.arena);
+  return exit_status(status);
+}

@@ -1,0 +1,137 @@
+/* loomtune plugins */
+#include "cli/command.h"
+#include "config/choice.h"
+#include "loader/options.h"
+#include "loader/setting.h"
+
+static void add_identity(const loom_loaded_plugin *plugin, cJSON *json) {
+  cJSON_AddStringToObject(json, "kind", loom_plugin_kind_name(plugin->about.kind));
+  cJSON_AddStringToObject(json, "name", plugin->about.name);
+  cJSON_AddStringToObject(json, "path", plugin->path);
+  cJSON_AddStringToObject(json, "description", plugin->about.description);
+}
+
+static void list_plugins(loom_invocation *call) {
+  if (call->config.json)
+    call->answer = cJSON_CreateArray();
+  for (loom_plugin_kind kind = 1; loom_plugin_kind_name(kind) != NULL; kind++) {
+    for (int i = 0; i < call->catalog.count; i++) {
+      const loom_loaded_plugin *plugin = call->catalog.plugins[i];
+      if (plugin->about.kind != kind)
+        continue;
+      if (call->config.json)
+        add_identity(plugin, loom_json_append(call->answer));
+      else
+        loom_terminal_print(stdout, "%-11s %-14s %s\n", loom_plugin_kind_name(kind),
+                            plugin->about.name, plugin->path);
+    }
+  }
+}
+
+static bool has_minimum(const loom_option *option) {
+  return option->minimum != 0 || option->maximum != 0;
+}
+
+static bool has_maximum(const loom_option *option) {
+  return has_minimum(option) && option->maximum >= option->minimum;
+}
+
+static void add_option(const loom_option *option, cJSON *json) {
+  cJSON_AddStringToObject(json, "name", option->name);
+  cJSON_AddStringToObject(json, "type", loom_option_type_name(option->type));
+  loom_json_add_text(json, "default", option->fallback);
+  loom_json_add_text(json, "help", option->help);
+  if (has_minimum(option))
+    cJSON_AddNumberToObject(json, "minimum", option->minimum);
+  if (has_maximum(option))
+    cJSON_AddNumberToObject(json, "maximum", option->maximum);
+  cJSON *choices = option->choices == NULL ? NULL : cJSON_AddArrayToObject(json, "choices");
+  for (size_t i = 0; choices != NULL && option->choices[i] != NULL; i++)
+    cJSON_AddItemToArray(choices, cJSON_CreateString(option->choices[i]));
+}
+
+static void print_option(const loom_option *option) {
+  loom_terminal_print(stdout, "  %s: %s", option->name, loom_option_type_name(option->type));
+  if (has_minimum(option))
+    loom_terminal_print(stdout, " from %.15g", option->minimum);
+  if (has_maximum(option))
+    loom_terminal_print(stdout, " to %.15g", option->maximum);
+  for (size_t i = 0; option->choices != NULL && option->choices[i] != NULL; i++)
+    loom_terminal_print(stdout, "%s%s", i == 0 ? ", one of " : " | ", option->choices[i]);
+  if (option->fallback != NULL)
+    loom_terminal_print(stdout, ", default %s", option->fallback);
+  if (option->help != NULL)
+    loom_terminal_print(stdout, "\n      %s", option->help);
+  loom_terminal_write(stdout, "\n");
+}
+
+static loom_status show_plugin(loom_invocation *call, const loom_loaded_plugin *plugin,
+                               loom_error *error) {
+  loom_options *options = NULL;
+  LOOM_TRY(loom_plugin_defaults(plugin, &call->arena, &options, error));
+  int count = loom_options_count(options);
+  if (call->config.json) {
+    call->answer = cJSON_CreateObject();
+    add_identity(plugin, call->answer);
+    cJSON *list = cJSON_AddArrayToObject(call->answer, "options");
+    for (int i = 0; i < count; i++)
+      add_option(loom_options_option(options, i), loom_json_append(list));
+    return LOOM_OK;
+  }
+  const char *kind = loom_plugin_kind_name(plugin->about.kind);
+  loom_terminal_print(stdout, "%s %s: %s\n%s\n\n", kind, plugin->about.name,
+                      plugin->about.description, plugin->path);
+  if (count == 0)
+    loom_terminal_write(stdout, "It has no options.\n");
+  else
+    loom_terminal_print(stdout, "Options, under `%s` in a config or as --set %s.NAME=VALUE:\n",
+                        kind, kind);
+  for (int i = 0; i < count; i++)
+    print_option(loom_options_option(options, i));
+  return LOOM_OK;
+}
+
+/* Plugins of different kinds may share a name: KIND.NAME tells them apart. */
+static loom_status find_and_show(loom_invocation *call, const char *name, loom_error *error) {
+  const loom_loaded_plugin *found = NULL;
+  for (loom_plugin_kind kind = 1; loom_plugin_kind_name(kind) != NULL; kind++) {
+    const char *bare = loom_path_below(name, loom_plugin_kind_name(kind));
+    const loom_loaded_plugin *plugin =
+        loom_catalog_find(&call->catalog, kind, bare != NULL && bare[0] != '\0' ? bare : name);
+    if (plugin != NULL && found != NULL)
+      return loom_fail(error, LOOM_BAD_INPUT, "two plugins have that name: write %s.%s or %s.%s",
+                       loom_plugin_kind_name(found->about.kind), name, loom_plugin_kind_name(kind),
+                       name);
+    if (plugin != NULL)
+      found = plugin;
+  }
+  if (found == NULL)
+    return loom_catalog_fail_unknown(&call->catalog, 0, name, error);
+  return show_plugin(call, found, error);
+}
+
+static loom_status run(loom_invocation *call, loom_error *error) {
+  enum { LIST, SHOW };
+  static const char *const actions[] = {[LIST] = "list", [SHOW] = "show"};
+  size_t action = 0;
+  LOOM_TRY(loom_invocation_action(call, actions, LOOM_COUNT(actions), &action, error));
+  if (call->operands.count != (action == LIST ? 1 : 2))
+    return loom_fail(error, LOOM_BAD_INPUT, "usage: %s", loom_plugins_command.usage);
+  if (action == SHOW)
+    return find_and_show(call, call->operands.words[1], error);
+  list_plugins(call);
+  return LOOM_OK;
+}
+
+const loom_command loom_plugins_command = {
+    .name = "plugins",
+    .summary = "list the plugins, or show one's options",
+    .usage = "loomtune plugins list\n"
+             "       loomtune plugins show NAME",
+    .details = "Plugins are found in plugin_paths, then in LOOMTUNE_PLUGIN_PATH, then among those\n"
+               "that are installed.",
+    .bit = LOOM_FOR_PLUGINS,
+    .min_operands = 1,
+    .max_operands = 2,
+    .run = run,
+};

@@ -1,0 +1,17 @@
+/* Turns the entries under a plugin's key into the plugin and its options. */
+#ifndef LOOM_CONFIG_CHOICE_H
+#define LOOM_CONFIG_CHOICE_H
+
+#include "config/entries.h"
+#include "loader/catalog.h"
+
+/* The plugin's options at their defaults, with those that the core adds to its kind. */
+loom_status loom_plugin_defaults(const loom_loaded_plugin *plugin, loom_arena *arena,
+                                 loom_options **options, loom_error *error);
+
+/* Sets `threads` where a target string's -num-cores is the last word on it. */
+loom_status loom_choose(const loom_key *key, const loom_entries *entries,
+                        const loom_catalog *catalog, loom_choice *choice, int *threads,
+                        loom_error *error);
+
+#endif

@@ -1,0 +1,339 @@
+/* Checks entries against the table of keys, and gathers their values. */
+#include "config/config.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/suggest.h"
+#include "config/choice.h"
+#include "loader/options.h"
+#include "loader/setting.h"
+
+enum { DEFAULT_SECONDS = 60, MAX_LOG_STEM = 128, MAX_PREFIX = 64 };
+
+typedef struct resolver {
+  loom_entries *entries;
+  loom_setting values[LOOM_KEY_COUNT];
+  bool given[LOOM_KEY_COUNT];
+  int shape_count, file_counts[LOOM_KEY_COUNT];
+  loom_shape_binding *shapes;
+  loom_constant_binding *files[LOOM_KEY_COUNT];
+  loom_error *error;
+} resolver;
+
+static bool is_blank(const loom_entry *entry) {
+  return entry->kind == LOOM_ENTRY_SCALAR && entry->value[0] == '\0';
+}
+
+/* The entry is below no key: it can only open a section, such as `budget`. */
+static loom_status check_section(const loom_entry *entry, loom_error *error) {
+  const char *names[LOOM_KEY_COUNT + 2] = {"budget", "run"};
+  for (size_t i = 0; i < LOOM_KEY_COUNT; i++) {
+    const char *name = names[i + 2] = loom_keys[i].option.name;
+    if (loom_path_below(name, entry->path) == NULL)
+      continue;
+    if (entry->kind == LOOM_ENTRY_MAP || entry->kind == LOOM_ENTRY_NULL || is_blank(entry))
+      return LOOM_OK;
+    return loom_fail(error, LOOM_BAD_INPUT, "%s takes a map, with keys such as %s", entry->path,
+                     name);
+  }
+  for (size_t i = 0; i < LOOM_KEY_COUNT; i++)
+    if (loom_names_match(loom_keys[i].flag, entry->path))
+      return loom_fail_unknown(error, "key", entry->path, &names[i + 2], 1);
+  return loom_fail_unknown(error, "key", entry->path, names, LOOM_COUNT(names));
+}
+
+/* Extents stand between 'x' or ','. */
+static loom_status parse_shape(const char *text, loom_shape *shape, loom_error *error) {
+  *shape = (loom_shape){0};
+  if (strcmp(text, "scalar") == 0)
+    return LOOM_OK;
+  for (const char *at = text; shape->rank < LOOM_MAX_RANK && isdigit((unsigned char)*at);) {
+    char *end = NULL;
+    int64_t extent = shape->extents[shape->rank++] = strtoll(at, &end, 10);
+    if (extent < 1 || extent > LOOM_MAX_ELEMENTS || loom_shape_count(shape) < 0)
+      return loom_fail(error, LOOM_BAD_INPUT, "the shape %s is empty or too large", text);
+    if (*end == '\0')
+      return LOOM_OK;
+    if (strchr("xX,", *end) == NULL)
+      break;
+    at = end + 1 + strspn(end + 1, " ");
+  }
+  return loom_fail(error, LOOM_BAD_INPUT,
+                   "expected a shape of at most %d extents, such as 1x3x224x224, not '%s'",
+                   LOOM_MAX_RANK, text);
+}
+
+static loom_status take_shape(resolver *self, const loom_entry *entry, const char *name) {
+  loom_shape_binding *binding = &self->shapes[self->shape_count++];
+  binding->name = name;
+  if (entry->kind != LOOM_ENTRY_LIST) {
+    LOOM_TRY(loom_entry_require_value(entry, self->error));
+    return parse_shape(entry->value, &binding->shape, self->error);
+  }
+  loom_text joined = {0};
+  for (int i = 0; i < entry->item_count; i++)
+    loom_text_format(&joined, "%s%s", i == 0 ? "" : "x", entry->items[i]);
+  loom_status status = loom_text_status(&joined, self->error);
+  if (status == LOOM_OK && entry->item_count > 0)
+    status = parse_shape(loom_text_string(&joined), &binding->shape, self->error);
+  loom_text_clear(&joined);
+  return status;
+}
+
+static loom_status take_value(resolver *self, const loom_entry *entry, const loom_key *key,
+                              loom_setting *setting) {
+  LOOM_TRY(loom_entry_require_value(entry, self->error));
+  if (loom_setting_parse(&key->option, entry->value, setting, self->error) != LOOM_OK)
+    return loom_fail_at(self->error, LOOM_BAD_INPUT, "%s", entry->path);
+  if (key->option.type == LOOM_OPTION_PATH)
+    setting->text = loom_entry_locate(entry, entry->value, self->entries->arena);
+  return setting->text != NULL ? LOOM_OK : loom_fail(self->error, LOOM_NO_MEMORY, "out of memory");
+}
+
+static loom_status take_member(resolver *self, const loom_entry *entry, const loom_key *key,
+                               const char *name) {
+  if (name[0] == '\0') {
+    if (entry->kind == LOOM_ENTRY_MAP || is_blank(entry))
+      return LOOM_OK;
+    return loom_fail(self->error, LOOM_BAD_INPUT, "%s takes a map from inputs' names to values",
+                     entry->path);
+  }
+  for (const loom_entry *later = entry->next; later != NULL; later = later->next)
+    if (strcmp(later->path, entry->path) == 0)
+      return loom_entry_is_flag(entry)
+                 ? loom_fail(self->error, LOOM_BAD_INPUT, "'%s' is given twice", name)
+                 : LOOM_OK;
+  ptrdiff_t id = key - loom_keys;
+  if (id == LOOM_KEY_SHAPE)
+    return take_shape(self, entry, name);
+  loom_setting file;
+  LOOM_TRY(take_value(self, entry, key, &file));
+  self->files[id][self->file_counts[id]++] = (loom_constant_binding){name, file.text};
+  return LOOM_OK;
+}
+
+static loom_status check_prefix(const char *prefix, loom_error *error) {
+  bool valid = isalpha((unsigned char)prefix[0]) && strlen(prefix) <= MAX_PREFIX;
+  for (const char *at = prefix; *at != '\0'; at++)
+    valid = valid && (isalnum((unsigned char)*at) || *at == '_');
+  if (valid)
+    return LOOM_OK;
+  return loom_fail(error, LOOM_BAD_INPUT,
+                   "prefix: expected a C identifier that starts with a letter and has at most %d "
+                   "characters, not '%s'",
+                   MAX_PREFIX, prefix);
+}
+
+static loom_status take_entry(resolver *self, const loom_entry *entry) {
+  const loom_key *key = loom_key_find(entry->path);
+  if (key == NULL)
+    return check_section(entry, self->error);
+  const char *below = loom_path_below(entry->path, key->option.name);
+  if (below[0] != '\0' && (key->form == LOOM_FORM_VALUE || key->form == LOOM_FORM_LIST))
+    return loom_fail_unknown(self->error, "key", entry->path, &key->option.name, 1);
+  ptrdiff_t id = key - loom_keys;
+  self->given[id] = true;
+  if (entry->kind == LOOM_ENTRY_NULL)
+    return LOOM_OK;
+  switch (key->form) {
+  case LOOM_FORM_VALUE:
+    LOOM_TRY(take_value(self, entry, key, &self->values[id]));
+    return id == LOOM_KEY_PREFIX ? check_prefix(entry->value, self->error) : LOOM_OK;
+  case LOOM_FORM_MAP:
+    return take_member(self, entry, key, below);
+  case LOOM_FORM_LIST:
+    if (entry->kind == LOOM_ENTRY_MAP)
+      return loom_fail(self->error, LOOM_BAD_INPUT, "%s takes a list, not a map", entry->path);
+    break;
+  case LOOM_FORM_PLUGIN:
+    break; /* checked once the plugins are known */
+  }
+  return LOOM_OK;
+}
+
+static loom_status take_entries(resolver *self) {
+  size_t count = 1;
+  for (const loom_entry *entry = self->entries->first; entry != NULL; entry = entry->next)
+    count++;
+  self->shapes = LOOM_NEW(self->entries->arena, loom_shape_binding, count);
+  for (size_t id = 0; id < LOOM_KEY_COUNT; id++) {
+    const loom_option *option = &loom_keys[id].option;
+    if (option->fallback != NULL)
+      LOOM_TRY(loom_setting_parse(option, option->fallback, &self->values[id], self->error));
+    if (loom_keys[id].form != LOOM_FORM_MAP)
+      continue;
+    self->files[id] = LOOM_NEW(self->entries->arena, loom_constant_binding, count);
+    if (self->files[id] == NULL || self->shapes == NULL)
+      return loom_fail(self->error, LOOM_NO_MEMORY, "out of memory");
+  }
+  for (const loom_entry *entry = self->entries->first; entry != NULL; entry = entry->next) {
+    loom_status status = take_entry(self, entry);
+    if (status != LOOM_OK)
+      return loom_fail_at(self->error, status, "%s", entry->place);
+  }
+  return LOOM_OK;
+}
+
+static const loom_entry *find_last(const loom_entries *entries, loom_key_id id) {
+  const loom_entry *found = NULL;
+  for (const loom_entry *entry = entries->first; entry != NULL; entry = entry->next)
+    if (loom_key_find(entry->path) == &loom_keys[id] && entry->kind != LOOM_ENTRY_NULL)
+      found = entry;
+  return found;
+}
+
+/* Of two keys that exclude each other, a flag replaces the file's. `replaced` says if one did. */
+static loom_status keep_one(loom_entries *entries, loom_key_id one, loom_key_id other,
+                            bool *replaced, loom_error *error) {
+  const loom_entry *a = find_last(entries, one), *b = find_last(entries, other);
+  *replaced = a != NULL && b != NULL;
+  if (!*replaced)
+    return LOOM_OK;
+  if (loom_entry_is_flag(a) == loom_entry_is_flag(b))
+    return loom_fail(error, LOOM_BAD_INPUT, "%s: give %s or %s, not both (see %s)", b->place,
+                     a->path, b->path, a->place);
+  loom_entries_drop(entries, loom_keys[loom_entry_is_flag(a) ? other : one].option.name, NULL);
+  return LOOM_OK;
+}
+
+static loom_status drop_overridden(loom_entries *entries, loom_error *error) {
+  for (const loom_entry *entry = entries->first; entry != NULL; entry = entry->next)
+    if (entry->kind == LOOM_ENTRY_NULL && loom_entry_is_flag(entry))
+      loom_entries_drop(entries, entry->path, entry);
+  bool replaced = false;
+  LOOM_TRY(keep_one(entries, LOOM_KEY_LOG, LOOM_KEY_LOGDIR, &replaced, error));
+  LOOM_TRY(keep_one(entries, LOOM_KEY_MODEL, LOOM_KEY_WORKLOAD, &replaced, error));
+  if (replaced) {
+    /* The file's inputs went with its source. */
+    const loom_entry *first_flag = entries->first;
+    while (!loom_entry_is_flag(first_flag))
+      first_flag = first_flag->next;
+    loom_entries_drop(entries, "shape", first_flag);
+    loom_entries_drop(entries, "const", first_flag);
+  }
+  return LOOM_OK;
+}
+
+static loom_status add_plugin_paths(resolver *self, bool flags, loom_catalog *catalog) {
+  for (const loom_entry *entry = self->entries->first; entry != NULL; entry = entry->next) {
+    if (loom_key_find(entry->path) != &loom_keys[LOOM_KEY_PLUGIN_PATHS] ||
+        loom_entry_is_flag(entry) != flags)
+      continue;
+    const char *const *paths = entry->kind == LOOM_ENTRY_LIST ? entry->items : &entry->value;
+    int count = entry->kind == LOOM_ENTRY_SCALAR ? 1 : entry->item_count;
+    for (int i = 0; i < count; i++) {
+      if (paths[i][0] == '\0')
+        continue;
+      const char *path = loom_entry_locate(entry, paths[i], self->entries->arena);
+      loom_status status = path == NULL ? loom_fail(self->error, LOOM_NO_MEMORY, "out of memory")
+                                        : loom_catalog_add(catalog, path, self->error);
+      if (status != LOOM_OK)
+        return loom_fail_at(self->error, status, "%s", entry->place);
+    }
+  }
+  return LOOM_OK;
+}
+
+static loom_status choose_plugins(resolver *self, unsigned command, loom_catalog *catalog,
+                                  loom_config *config) {
+  const struct {
+    loom_key_id id;
+    loom_choice *choice;
+  } slots[] = {{LOOM_KEY_TARGET, &config->target},
+               {LOOM_KEY_STRATEGY, &config->tuning.strategy},
+               {LOOM_KEY_COST_MODEL, &config->tuning.cost_model},
+               {LOOM_KEY_RUNNER, &config->tuning.runner}};
+  bool needed = (command & loom_keys[LOOM_KEY_PLUGIN_PATHS].commands) != 0;
+  for (size_t i = 0; i < LOOM_COUNT(slots); i++)
+    needed = needed || self->given[slots[i].id];
+  if (!needed)
+    return LOOM_OK;
+  LOOM_TRY(add_plugin_paths(self, true, catalog));
+  LOOM_TRY(add_plugin_paths(self, false, catalog));
+  loom_catalog_add_standard(catalog);
+  for (size_t i = 0; i < LOOM_COUNT(slots); i++) {
+    const loom_key *key = &loom_keys[slots[i].id];
+    if (self->given[slots[i].id] || (key->commands & command) != 0)
+      LOOM_TRY(
+          loom_choose(key, self->entries, catalog, slots[i].choice, &config->threads, self->error));
+  }
+  return LOOM_OK;
+}
+
+static loom_tuning gather_tuning(const loom_setting *values) {
+  bool counts_trials = values[LOOM_KEY_TRIALS].text != NULL;
+  bool unlimited = !counts_trials && values[LOOM_KEY_TIME].text == NULL;
+  bool by_gradient = strcmp(values[LOOM_KEY_SCHEDULER].text, "gradient") == 0;
+  return (loom_tuning){
+      .scheduler = by_gradient ? LOOM_SCHEDULER_GRADIENT : LOOM_SCHEDULER_ROUND_ROBIN,
+      .trials = counts_trials ? values[LOOM_KEY_TRIALS].integer : -1,
+      .seconds = unlimited ? DEFAULT_SECONDS : values[LOOM_KEY_TIME].real,
+      .patience = values[LOOM_KEY_PATIENCE].integer,
+      .seed = (uint64_t)values[LOOM_KEY_SEED].integer,
+      .jobs = (int)values[LOOM_KEY_JOBS].integer,
+  };
+}
+
+static loom_config gather(const resolver *self) {
+  const loom_setting *values = self->values;
+  return (loom_config){
+      .model = values[LOOM_KEY_MODEL].text,
+      .workload = values[LOOM_KEY_WORKLOAD].text,
+      .bindings = {.batch_size = values[LOOM_KEY_BATCH_SIZE].integer,
+                   .shape_count = self->shape_count,
+                   .shapes = self->shapes,
+                   .constant_count = self->file_counts[LOOM_KEY_CONST],
+                   .constants = self->files[LOOM_KEY_CONST]},
+      .threads = (int)values[LOOM_KEY_THREADS].integer,
+      .tuning = gather_tuning(values),
+      .log = values[LOOM_KEY_LOG].text,
+      .output = values[LOOM_KEY_OUTPUT].text,
+      .prefix = values[LOOM_KEY_PREFIX].text,
+      .run_input_count = self->file_counts[LOOM_KEY_RUN_INPUT],
+      .run_inputs = self->files[LOOM_KEY_RUN_INPUT],
+      .run_output = values[LOOM_KEY_RUN_OUTPUT].text,
+      .json = values[LOOM_KEY_JSON].integer != 0,
+  };
+}
+
+const char *loom_config_named_log(const loom_config *config, const char *folder,
+                                  loom_arena *arena) {
+  const char *source = config->workload, *end = NULL;
+  if (config->model != NULL) {
+    const char *slash = strrchr(config->model, '/');
+    source = slash == NULL ? config->model : slash + 1;
+    end = strrchr(source, '.');
+  }
+  char stem[MAX_LOG_STEM] = "";
+  size_t length = 0;
+  for (const char *at = source; *at != '\0' && at != end && length + 1 < sizeof stem; at++)
+    if (*at != '=' && *at != ' ')
+      stem[length++] = isalnum((unsigned char)*at) || *at == '_' ? *at : '-';
+  if (folder == NULL)
+    folder = "tmp_logs";
+  return loom_arena_format(arena, "%s%s%s.jsonl", folder,
+                           folder[strlen(folder) - 1] == '/' ? "" : "/",
+                           length == 0 ? "model" : stem);
+}
+
+loom_status loom_config_resolve(unsigned command, loom_entries *entries, loom_catalog *catalog,
+                                loom_config *config, loom_error *error) {
+  resolver self = {.entries = entries, .error = error};
+  LOOM_TRY(drop_overridden(entries, error));
+  LOOM_TRY(take_entries(&self));
+  *config = gather(&self);
+  LOOM_TRY(choose_plugins(&self, command, catalog, config));
+  if ((command & LOOM_FOR_SOURCES) == 0)
+    return LOOM_OK;
+  if (config->model == NULL && config->workload == NULL)
+    return loom_fail(error, LOOM_BAD_INPUT, "no source: give --model FILE.onnx or --workload SPEC");
+  const char *logdir = self.values[LOOM_KEY_LOGDIR].text;
+  if (config->log == NULL && (logdir != NULL || command == LOOM_FOR_TUNE)) {
+    config->log = loom_config_named_log(config, logdir, entries->arena);
+    if (config->log == NULL)
+      return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+  }
+  return LOOM_OK;
+}

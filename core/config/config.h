@@ -1,0 +1,33 @@
+/* All that a command was told, checked and with the defaults filled in. */
+#ifndef LOOM_CONFIG_CONFIG_H
+#define LOOM_CONFIG_CONFIG_H
+
+#include "config/entries.h"
+#include "graph/bindings.h"
+#include "loader/catalog.h"
+#include "tune/tune.h"
+
+/* Paths are as seen from the working directory, and NULL where none was given. */
+typedef struct loom_config {
+  const char *model, *workload; /* at most one */
+  loom_bindings bindings;
+  loom_choice target; /* as with the tuning's: empty unless named, or needed by the command */
+  int threads;        /* 0 when not given, as is the tuning's `jobs` */
+  loom_tuning tuning;
+  const char *log; /* given, or made from `logdir` and the source; tuning always has one */
+  const char *output, *prefix;
+  int run_input_count;
+  const loom_constant_binding *run_inputs;
+  const char *run_output;
+  bool json;
+} loom_config;
+
+/* `command` is one LOOM_FOR_ bit. Fills the empty catalog, if the command or an entry calls for
+ * a plugin. The config lives in the entries' arena. */
+loom_status loom_config_resolve(unsigned command, loom_entries *entries, loom_catalog *catalog,
+                                loom_config *config, loom_error *error);
+/* The log that is named after the config's source, in `folder` or else the default one. NULL
+ * when out of memory. */
+const char *loom_config_named_log(const loom_config *config, const char *folder, loom_arena *arena);
+
+#endif

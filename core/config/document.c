@@ -1,0 +1,249 @@
+/* Reads a YAML file as entries. */
+#include "config/document.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <yaml.h>
+
+#include "loader/options.h"
+
+/* Far above any real config. They bound what a wrong file, or aliases of aliases, can cost. */
+enum { MAX_BYTES = 256 * 1024, MAX_DEPTH = 16, MAX_NODES = 4096 };
+
+typedef struct reader {
+  const char *path, *folder;
+  const unsigned char *text;
+  size_t length;
+  yaml_document_t document;
+  int visited;
+  loom_entries *entries;
+  loom_error *error;
+} reader;
+
+/* Where a map's members go. */
+typedef struct scope {
+  const char *path; /* NULL at the top */
+  int depth;
+  bool merged; /* through `<<`, so keys that are already there win */
+} scope;
+
+static loom_status refuse(reader *in, yaml_mark_t mark, const char *cause) {
+  return loom_fail(in->error, LOOM_BAD_INPUT, "%s:%zu: %s", in->path, mark.line + 1, cause);
+}
+
+static loom_status read_text(reader *in) {
+  unsigned char *text = loom_arena_alloc(in->entries->arena, MAX_BYTES + 2, 1);
+  if (text == NULL)
+    return loom_fail(in->error, LOOM_NO_MEMORY, "out of memory");
+  FILE *file = fopen(in->path, "rbe");
+  if (file == NULL)
+    return loom_fail(in->error, LOOM_BAD_INPUT, "%s: cannot read: %s", in->path, strerror(errno));
+  in->text = text;
+  in->length = fread(text, 1, MAX_BYTES + 1, file);
+  int cause = ferror(file) ? errno : 0;
+  (void)fclose(file);
+  if (cause != 0)
+    return loom_fail(in->error, LOOM_BAD_INPUT, "%s: cannot read: %s", in->path, strerror(cause));
+  if (in->length > MAX_BYTES)
+    return loom_fail(in->error, LOOM_BAD_INPUT, "%s: too large for a config (over %d KiB)",
+                     in->path, MAX_BYTES / 1024);
+  return LOOM_OK;
+}
+
+static bool is_indented_with_tab(const reader *in, size_t line) {
+  const char *at = (const char *)in->text;
+  for (; line > 0 && at != NULL; line--) {
+    at = strchr(at, '\n');
+    at = at == NULL ? NULL : at + 1;
+  }
+  return at != NULL && at[strspn(at, " ")] == '\t';
+}
+
+static loom_status refuse_syntax(reader *in, const yaml_parser_t *parser) {
+  if (parser->problem == NULL)
+    return loom_fail(in->error, LOOM_NO_MEMORY, "out of memory");
+  yaml_mark_t mark = parser->problem_mark;
+  if (parser->error == YAML_READER_ERROR) {
+    for (size_t i = 0; i < parser->problem_offset && i < in->length; i++)
+      mark.line += in->text[i] == '\n';
+    loom_fail(in->error, LOOM_BAD_INPUT, "%s; a config is UTF-8 text", parser->problem);
+  } else if (is_indented_with_tab(in, mark.line)) {
+    loom_fail(in->error, LOOM_BAD_INPUT, "a tab indents this line; YAML takes only spaces");
+  } else if (parser->context != NULL) {
+    loom_fail(in->error, LOOM_BAD_INPUT, "%s %s that starts on line %zu", parser->problem,
+              parser->context, parser->context_mark.line + 1);
+  } else {
+    loom_fail(in->error, LOOM_BAD_INPUT, "%s", parser->problem);
+  }
+  return refuse(in, mark, in->error->text);
+}
+
+/* Runs before loading, whose time grows with the square of the depth and of the anchors. */
+static loom_status check_outline(reader *in, yaml_parser_t *parser) {
+  int depth = 0, documents = 0;
+  for (int events = 0;; events++) {
+    yaml_event_t event;
+    if (!yaml_parser_parse(parser, &event))
+      return refuse_syntax(in, parser);
+    yaml_event_type_t type = event.type;
+    yaml_mark_t mark = event.start_mark;
+    yaml_event_delete(&event);
+    if (type == YAML_STREAM_END_EVENT)
+      return LOOM_OK;
+    depth += type == YAML_MAPPING_START_EVENT || type == YAML_SEQUENCE_START_EVENT;
+    depth -= type == YAML_MAPPING_END_EVENT || type == YAML_SEQUENCE_END_EVENT;
+    documents += type == YAML_DOCUMENT_START_EVENT;
+    if (documents > 1)
+      return refuse(in, mark, "a second YAML document starts here; a config is one");
+    if (depth > MAX_DEPTH)
+      return refuse(in, mark, "nested too deeply");
+    if (events > MAX_NODES)
+      return refuse(in, mark, "too many values");
+  }
+}
+
+static loom_status load_document(reader *in, yaml_parser_t *parser) {
+  return yaml_parser_load(parser, &in->document) ? LOOM_OK : refuse_syntax(in, parser);
+}
+
+static loom_status parse_with(reader *in, loom_status (*pass)(reader *, yaml_parser_t *)) {
+  yaml_parser_t parser;
+  if (!yaml_parser_initialize(&parser))
+    return loom_fail(in->error, LOOM_NO_MEMORY, "out of memory");
+  yaml_parser_set_input_string(&parser, in->text, in->length);
+  loom_status status = pass(in, &parser);
+  yaml_parser_delete(&parser);
+  return status;
+}
+
+static loom_status visit(reader *in, int index, const yaml_node_t **node) {
+  *node = yaml_document_get_node(&in->document, index);
+  if (++in->visited > MAX_NODES)
+    return refuse(in, (*node)->start_mark, "aliases expand to too many values");
+  return LOOM_OK;
+}
+
+static loom_status read_scalar(reader *in, const yaml_node_t *node, const char **text) {
+  if (node->type != YAML_SCALAR_NODE)
+    return refuse(in, node->start_mark, "expected one value here, not a list or a map");
+  const char *value = (const char *)node->data.scalar.value;
+  size_t length = node->data.scalar.length;
+  if (strlen(value) != length)
+    return refuse(in, node->start_mark, "a value holds a zero byte");
+  /* The styles | and > end a text with a line break that nobody means. */
+  while (length > 0 && value[length - 1] == '\n')
+    length--;
+  *text = loom_arena_format(in->entries->arena, "%.*s", (int)length, value);
+  return *text != NULL ? LOOM_OK : loom_fail(in->error, LOOM_NO_MEMORY, "out of memory");
+}
+
+static bool is_null(const yaml_node_t *node) {
+  if (node->type != YAML_SCALAR_NODE || node->data.scalar.style != YAML_PLAIN_SCALAR_STYLE)
+    return false;
+  const char *value = (const char *)node->data.scalar.value;
+  return strcmp(value, "~") == 0 || strcasecmp(value, "null") == 0;
+}
+
+static loom_status read_items(reader *in, const yaml_node_t *list, loom_entry *entry) {
+  const yaml_node_item_t *items = list->data.sequence.items.start;
+  entry->item_count = (int)(list->data.sequence.items.top - items);
+  entry->items = LOOM_NEW(in->entries->arena, const char *, entry->item_count + 1);
+  if (entry->items == NULL)
+    return loom_fail(in->error, LOOM_NO_MEMORY, "out of memory");
+  for (int i = 0; i < entry->item_count; i++) {
+    const yaml_node_t *item = NULL;
+    LOOM_TRY(visit(in, items[i], &item));
+    LOOM_TRY(read_scalar(in, item, &entry->items[i]));
+  }
+  return LOOM_OK;
+}
+
+static const loom_entry *find_earlier(const reader *in, const char *path) {
+  /* Inputs' names are the user's, so there `-` and `_` differ. */
+  const loom_key *key = loom_key_find(path);
+  bool exact = key != NULL && key->form == LOOM_FORM_MAP;
+  for (const loom_entry *entry = in->entries->first; entry != NULL; entry = entry->next)
+    if (!loom_entry_is_flag(entry) &&
+        (exact ? strcmp(entry->path, path) == 0 : loom_names_match(entry->path, path)))
+      return entry;
+  return NULL;
+}
+
+static loom_status read_map(reader *in, const yaml_node_t *map, scope where);
+
+static loom_status read_member(reader *in, const char *name, yaml_mark_t mark,
+                               const yaml_node_t *value, scope where) {
+  loom_arena *arena = in->entries->arena;
+  loom_entry entry = {
+      .path = where.path == NULL ? name : loom_arena_format(arena, "%s.%s", where.path, name),
+      .place = loom_arena_format(arena, "%s:%zu", in->path, mark.line + 1),
+      .folder = in->folder};
+  const loom_entry *earlier = entry.path == NULL ? NULL : find_earlier(in, entry.path);
+  if (earlier != NULL && where.merged)
+    return LOOM_OK;
+  if (earlier != NULL)
+    return loom_fail(in->error, LOOM_BAD_INPUT, "%s: duplicate key '%s', first given at %s",
+                     entry.place, entry.path, earlier->place);
+  if (value->type == YAML_MAPPING_NODE) {
+    entry.kind = LOOM_ENTRY_MAP;
+    LOOM_TRY(loom_entries_add(in->entries, entry, in->error));
+    return read_map(in, value, (scope){.path = entry.path, .depth = where.depth + 1});
+  }
+  if (value->type == YAML_SEQUENCE_NODE) {
+    entry.kind = LOOM_ENTRY_LIST;
+    LOOM_TRY(read_items(in, value, &entry));
+  } else {
+    entry.kind = is_null(value) ? LOOM_ENTRY_NULL : LOOM_ENTRY_SCALAR;
+    LOOM_TRY(read_scalar(in, value, &entry.value));
+  }
+  return loom_entries_add(in->entries, entry, in->error);
+}
+
+static loom_status read_map(reader *in, const yaml_node_t *map, scope where) {
+  if (map->type != YAML_MAPPING_NODE)
+    return refuse(in, map->start_mark, "expected a map, with lines such as 'key: value'");
+  if (where.depth > MAX_DEPTH)
+    return refuse(in, map->start_mark, "nested too deeply");
+  const yaml_node_t *merged = NULL;
+  for (const yaml_node_pair_t *pair = map->data.mapping.pairs.start;
+       pair < map->data.mapping.pairs.top; pair++) {
+    const yaml_node_t *key = NULL, *value = NULL;
+    const char *name = NULL;
+    LOOM_TRY(visit(in, pair->key, &key));
+    LOOM_TRY(visit(in, pair->value, &value));
+    LOOM_TRY(read_scalar(in, key, &name));
+    if (strcmp(name, "<<") == 0 && merged == NULL)
+      merged = value;
+    else
+      LOOM_TRY(read_member(in, name, key->start_mark, value, where));
+  }
+  if (merged == NULL)
+    return LOOM_OK;
+  return read_map(in, merged, (scope){where.path, where.depth + 1, .merged = true});
+}
+
+/* A pipe lies in no folder, so its paths are relative to the working directory. */
+static const char *folder_of(const char *path, loom_arena *arena) {
+  struct stat found;
+  const char *slash = strrchr(path, '/');
+  if (slash == NULL || strcmp(path, "/dev/stdin") == 0 || stat(path, &found) != 0 ||
+      !S_ISREG(found.st_mode))
+    return "";
+  return loom_arena_format(arena, "%.*s", (int)(slash + 1 - path), path);
+}
+
+loom_status loom_document_read(const char *path, loom_entries *entries, loom_error *error) {
+  reader in = {
+      .path = path, .folder = folder_of(path, entries->arena), .entries = entries, .error = error};
+  if (in.folder == NULL)
+    return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+  LOOM_TRY(read_text(&in));
+  LOOM_TRY(parse_with(&in, check_outline));
+  LOOM_TRY(parse_with(&in, load_document));
+  const yaml_node_t *root = yaml_document_get_root_node(&in.document);
+  bool empty = root == NULL || (root->type == YAML_SCALAR_NODE && root->data.scalar.length == 0);
+  loom_status status = empty ? LOOM_OK : read_map(&in, root, (scope){0});
+  yaml_document_delete(&in.document);
+  return status;
+}

@@ -1,0 +1,46 @@
+/* What a user wrote, in a file or in flags, as one flat list of paths and values. */
+#ifndef LOOM_CONFIG_ENTRIES_H
+#define LOOM_CONFIG_ENTRIES_H
+
+#include "base/arena.h"
+#include "config/keys.h"
+
+typedef enum loom_entry_kind {
+  LOOM_ENTRY_SCALAR,
+  LOOM_ENTRY_NULL, /* takes back what earlier entries gave this path */
+  LOOM_ENTRY_LIST,
+  LOOM_ENTRY_MAP, /* its members are entries of their own */
+} loom_entry_kind;
+
+typedef struct loom_entry {
+  struct loom_entry *next;
+  loom_entry_kind kind;
+  const char *path;   /* such as "budget.time" */
+  const char *place;  /* such as "a.yaml:3" or "--time-budget" */
+  const char *folder; /* that its file lies in: "" or ending in '/'. NULL for a flag. */
+  const char *value;  /* of a scalar */
+  int item_count;     /* of a list */
+  const char **items;
+} loom_entry;
+
+/* Set `arena`, and zero the rest. A later entry overrides an earlier one. */
+typedef struct loom_entries {
+  loom_arena *arena;
+  loom_entry *first;
+} loom_entries;
+
+static inline bool loom_entry_is_flag(const loom_entry *entry) {
+  return entry->folder == NULL;
+}
+
+/* Adds a copy, behind the others of its origin: a file's entries stand before all flags. A NULL
+ * path or place is taken for a failed allocation. */
+loom_status loom_entries_add(loom_entries *entries, loom_entry entry, loom_error *error);
+/* Removes the entries before `end` that are at or below `path`. */
+void loom_entries_drop(loom_entries *entries, const char *path, const loom_entry *end);
+/* A path that the entry gives, as seen from the working directory. NULL when out of memory. */
+const char *loom_entry_locate(const loom_entry *entry, const char *path, loom_arena *arena);
+/* Fails unless the entry is a scalar that is not empty. */
+loom_status loom_entry_require_value(const loom_entry *entry, loom_error *error);
+
+#endif

@@ -1,0 +1,72 @@
+/* Every key of a config. One table serves YAML files, flags, --set and --help. */
+#ifndef LOOM_CONFIG_KEYS_H
+#define LOOM_CONFIG_KEYS_H
+
+#include "loom/plugin.h"
+
+/* The commands, as bits. */
+enum {
+  LOOM_FOR_TUNE = 1,
+  LOOM_FOR_COMPILE = 2,
+  LOOM_FOR_TASKS = 4,
+  LOOM_FOR_RUN = 8,
+  LOOM_FOR_BENCH = 16,
+  LOOM_FOR_RECORDS = 32,
+  LOOM_FOR_PLUGINS = 64,
+  LOOM_FOR_SOURCES = LOOM_FOR_TUNE | LOOM_FOR_COMPILE | LOOM_FOR_TASKS,
+  LOOM_FOR_ALL = 127,
+};
+
+typedef enum loom_key_id {
+  LOOM_KEY_MODEL,
+  LOOM_KEY_WORKLOAD,
+  LOOM_KEY_SHAPE,
+  LOOM_KEY_CONST,
+  LOOM_KEY_BATCH_SIZE,
+  LOOM_KEY_DTYPE,
+  LOOM_KEY_TARGET,
+  LOOM_KEY_THREADS,
+  LOOM_KEY_TRIALS,
+  LOOM_KEY_TIME,
+  LOOM_KEY_PATIENCE,
+  LOOM_KEY_STRATEGY,
+  LOOM_KEY_COST_MODEL,
+  LOOM_KEY_RUNNER,
+  LOOM_KEY_SCHEDULER,
+  LOOM_KEY_SEED,
+  LOOM_KEY_JOBS,
+  LOOM_KEY_LOG,
+  LOOM_KEY_LOGDIR,
+  LOOM_KEY_OUTPUT,
+  LOOM_KEY_PREFIX,
+  LOOM_KEY_RUN_INPUT,
+  LOOM_KEY_RUN_OUTPUT,
+  LOOM_KEY_PLUGIN_PATHS,
+  LOOM_KEY_JSON,
+  LOOM_KEY_COUNT,
+} loom_key_id;
+
+typedef enum loom_key_form {
+  LOOM_FORM_VALUE,
+  LOOM_FORM_LIST,
+  LOOM_FORM_MAP,    /* from inputs' names to values */
+  LOOM_FORM_PLUGIN, /* a name, or a map of `name` and options */
+} loom_key_form;
+
+typedef struct loom_key {
+  loom_option option; /* its name is the key's path, such as "budget.time" */
+  loom_key_form form;
+  loom_plugin_kind kind;
+  const char *flag;
+  const char *operand; /* for help; NULL for a flag that stands alone */
+  unsigned commands;   /* that take the flag; a file may hold any key */
+} loom_key;
+
+extern const loom_key loom_keys[LOOM_KEY_COUNT];
+
+/* What follows `parent` and a dot in `path`; "" for `parent` itself; NULL for any other path. */
+const char *loom_path_below(const char *path, const char *parent);
+/* The key that `path` names, or else lies below; NULL for none. */
+const loom_key *loom_key_find(const char *path);
+
+#endif
