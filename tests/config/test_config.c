@@ -1,0 +1,232 @@
+/* Configs and flags, resolved against the built-in plugins. */
+#include "support/test.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "config/config.h"
+#include "config/document.h"
+#include "config/flags.h"
+
+#define FLAGS(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define SOURCE "workload: matmul:m=8,n=8,k=8\n"
+
+typedef struct fixture {
+  char folder[32];
+  loom_arena arena;
+  loom_catalog catalog;
+  loom_config config;
+  loom_error error;
+} fixture;
+
+static int set_up(void **state) {
+  fixture *f = *state = calloc(1, sizeof *f);
+  strcpy(f->folder, "/tmp/loom-config-XXXXXX");
+  unsetenv("LOOMTUNE_PLUGIN_PATH");
+  return mkdtemp(f->folder) == NULL || chdir(f->folder) != 0 ||
+         loom_folder_make("sub", &f->error) != LOOM_OK;
+}
+
+static int tear_down(void **state) {
+  fixture *f = *state;
+  loom_folder_remove("sub");
+  loom_folder_remove(f->folder);
+  loom_arena_clear(&f->arena);
+  free(f);
+  return 0;
+}
+
+static loom_status resolve_file(fixture *f, const char *path, const char *const *flags) {
+  int count = 0;
+  while (flags != NULL && flags[count] != NULL)
+    count++;
+  loom_entries entries = {.arena = &f->arena};
+  loom_operands operands;
+  if (flags != NULL)
+    LOOM_TRY(loom_flags_read(LOOM_FOR_TUNE, count, flags, &entries, &operands, &f->error));
+  LOOM_TRY(loom_document_read(path, &entries, &f->error));
+  f->catalog = (loom_catalog){.arena = &f->arena};
+  return loom_config_resolve(LOOM_FOR_TUNE, &entries, &f->catalog, &f->config, &f->error);
+}
+
+static loom_status resolve(fixture *f, const char *yaml, const char *const *flags) {
+  assert_ok(loom_file_write("sub/a.yaml", yaml, strlen(yaml), &f->error), &f->error);
+  return resolve_file(f, "sub/a.yaml", flags);
+}
+
+static const loom_config *accept(fixture *f, const char *yaml, const char *const *flags) {
+  assert_ok(resolve(f, yaml, flags), &f->error);
+  return &f->config;
+}
+
+static void a_source_alone_gets_the_default_pipeline(void **state) {
+  const loom_config *config = accept(*state, "", FLAGS("--model", "nets/r50.onnx"));
+  assert_string_equal(config->target.plugin->about.name, "llvm-x86");
+  assert_string_equal(config->tuning.strategy.plugin->about.name, "evolutionary");
+  assert_string_equal(config->tuning.cost_model.plugin->about.name, "xgboost");
+  assert_string_equal(config->tuning.runner.plugin->about.name, "local");
+  assert_string_equal(config->log, "tmp_logs/r50.jsonl");
+  assert_string_equal(config->prefix, "model");
+  assert_true(config->tuning.seconds == 60 && config->tuning.trials < 0);
+  config = accept(*state, SOURCE, FLAGS("--trials", "0"));
+  assert_true(config->tuning.seconds == 0 && config->tuning.trials == 0);
+  assert_string_equal(config->log, "tmp_logs/matmul-m8-n8-k8.jsonl");
+}
+
+static void flags_override_the_file(void **state) {
+  const char *yaml = "model: m.onnx\nshape: {x: 1x2}\nbudget: {time: 10m, trials: 22_000}\n"
+                     "seed: 4\nlog: a.jsonl\ntarget: {threads: 3}\n";
+  const loom_config *config =
+      accept(*state, yaml, FLAGS("--time_budget=90s", "--set", "seed=5", "--threads", "2"));
+  assert_true(config->tuning.seconds == 90 && config->tuning.trials == 22000);
+  assert_true(config->tuning.seed == 5 && config->threads == 2);
+  config = accept(*state, yaml,
+                  FLAGS("--workload", "matmul", "--logdir", "logs", "--set", "budget.time=null"));
+  assert_true(config->model == NULL && config->bindings.shape_count == 0);
+  assert_true(config->tuning.seconds == 0);
+  assert_string_equal(config->log, "logs/matmul.jsonl");
+}
+
+static void paths_in_a_file_are_relative_to_it(void **state) {
+  const loom_config *config = accept(
+      *state, "model: m.onnx\nlog: /a.jsonl\nconst: {w.1: w.npy}\ncost_model: {save: m.bin}\n",
+      FLAGS("--output", "out"));
+  assert_string_equal(config->model, "sub/m.onnx");
+  assert_string_equal(config->log, "/a.jsonl");
+  assert_string_equal(config->output, "out");
+  assert_string_equal(config->bindings.constants[0].name, "w.1");
+  assert_string_equal(config->bindings.constants[0].path, "sub/w.npy");
+  assert_string_equal(loom_options_text(config->tuning.cost_model.options, "save"), "sub/m.bin");
+}
+
+static void shapes_merge_by_name(void **state) {
+  const loom_config *config = accept(*state, SOURCE "shape: {a-b: [1, 3], a_b: 9}\n",
+                                     FLAGS("--shape", "a_b=4x5", "--shape=x=y=7"));
+  const loom_shape_binding *shapes = config->bindings.shapes;
+  assert_int_equal(config->bindings.shape_count, 3);
+  assert_true(loom_shape_equal(&shapes[0].shape, &(loom_shape){2, {1, 3}}));
+  assert_true(loom_shape_equal(&shapes[1].shape, &(loom_shape){2, {4, 5}}));
+  assert_string_equal(shapes[2].name, "x=y");
+}
+
+static void only_another_plugin_drops_the_files_options(void **state) {
+  const char *yaml = SOURCE "strategy: {name: evolutionary, population: 77}\n";
+  const loom_config *config = accept(*state, yaml, FLAGS("--strategy", "evolutionary"));
+  assert_int_equal(loom_options_integer(config->tuning.strategy.options, "population"), 77);
+  config = accept(*state, yaml,
+                  FLAGS("--set", "strategy.num_trials_total=9", "--strategy", "replay_trace"));
+  assert_string_equal(config->tuning.strategy.plugin->about.name, "replay-trace");
+  assert_int_equal(loom_options_integer(config->tuning.strategy.options, "num_trials_total"), 9);
+}
+
+static void a_target_string_sets_options_and_threads(void **state) {
+  const char *yaml = SOURCE "target: {name: llvm-x86, mcpu: znver3, threads: 3}\n";
+  const char *string = "llvm -keys=cpu -mcpu=skylake-avx512 -num-cores=8";
+  const loom_config *config = accept(*state, yaml, FLAGS("--target", string));
+  assert_string_equal(loom_options_text(config->target.options, "mcpu"), "skylake-avx512");
+  assert_int_equal(config->threads, 8);
+  assert_int_equal(accept(*state, yaml, FLAGS("--threads=1", "--target", string))->threads, 1);
+}
+
+static void files_are_read_as_editors_save_them(void **state) {
+  const loom_config *config =
+      accept(*state,
+             "\xef\xbb\xbf---\r\nworkload: >\r\n  matmul\r\nseed: &n 2e4\r\nshape:\r\nlog: ~\r\n"
+             "budget:\r\n  <<: {trials: 1, time: 2m}\r\n  trials: *n\r\n",
+             NULL);
+  assert_string_equal(config->workload, "matmul");
+  assert_true(config->tuning.trials == 20000 && config->tuning.seconds == 120);
+}
+
+static void the_ready_pipelines_are_valid(void **state) {
+  fixture *f = *state;
+  assert_ok(resolve_file(f, CONFIGS "/quickstart.yaml", NULL), &f->error);
+  assert_ok(resolve_file(f, CONFIGS "/cpu.yaml", FLAGS("--model", "m.onnx")), &f->error);
+}
+
+static void a_bad_file_is_refused_with_line_and_cause(void **state) {
+  fixture *f = *state;
+  const char *const cases[][2] = {
+      {"stratgy: x", "a.yaml:2: unknown key 'stratgy'; the nearest is 'strategy'"},
+      {"budget:\n  trails: 3",
+       "a.yaml:3: unknown key 'budget.trails'; the nearest is 'budget.trials'"},
+      {"threads: 3", "a.yaml:2: unknown key 'threads'; the nearest is 'target.threads'"},
+      {"budgt: {}", "a.yaml:2: unknown key 'budgt'; the nearest is 'budget'"},
+      {"budget: 10m", "a.yaml:2: budget takes a map"},
+      {"cost_model: xgbost", "a.yaml:2: unknown cost_model 'xgbost'; the nearest is 'xgboost'"},
+      {"runner:\n  timeuot: 1s",
+       "a.yaml:3: runner local: unknown option 'timeuot'; the nearest is 'timeout'"},
+      {"target: {thraeds: 1}", "the nearest is 'threads'"},
+      {"target: llvm -mcup=x",
+       "a.yaml:2: target llvm-x86: unknown option 'mcup'; the nearest is 'mcpu'"},
+      {"target: llvm -mtriple=sparc-sun", "a.yaml:2: no target serves"},
+      {"cost_model: {name: random, depth: 1}", "a.yaml:2: cost_model random: unknown option"},
+      {"scheduler: gradeint",
+       "a.yaml:2: scheduler: unknown value 'gradeint'; the nearest is 'gradient'"},
+      {"seed: [1]", "a.yaml:2: seed takes one value, not a list"},
+      {"seed:", "a.yaml:2: seed has no value"},
+      {"jobs: 0", "a.yaml:2: jobs: must be at least 1"},
+      {"prefix: a-b", "a.yaml:2: prefix: expected a C identifier"},
+      {"shape: {x: 1x0}", "a.yaml:2: the shape 1x0 is empty"},
+      {"model: m.onnx", "give model or workload, not both"},
+      {"plugin_paths: [absent]", "a.yaml:2: cannot read plugins from sub/absent"},
+      {"seed: 1\nseed: 2", "a.yaml:3: duplicate key 'seed', first given at sub/a.yaml:2"},
+      {"budget:\n\ttime: 1s", "a.yaml:3: a tab indents this line"},
+      {"seed: 1\nlog: caf\xe9\n", "a.yaml:3: "},
+      {"seed: *absent", "a.yaml:2: found undefined alias"},
+      {"---\nseed: 1", "a.yaml:2: a second YAML document"},
+      {"seed: [[[[[[[[[[[[[[[[[[[[", "a.yaml:2: nested too deeply"},
+      {"budget: &a {x: *a}", "a.yaml:2: nested too deeply"},
+      {"a: &a {a: 1, b: 1, c: 1, d: 1, e: 1, f: 1, g: 1}\n"
+       "b: &b {a: *a, b: *a, c: *a, d: *a, e: *a, f: *a, g: *a}\n"
+       "c: &c {a: *b, b: *b, c: *b, d: *b, e: *b, f: *b, g: *b}\n"
+       "d: &d {a: *c, b: *c, c: *c, d: *c, e: *c, f: *c, g: *c}\n",
+       "aliases expand to too many values"},
+  };
+  for (size_t i = 0; i < LOOM_COUNT(cases); i++) {
+    const char *yaml = loom_arena_format(&f->arena, SOURCE "%s", cases[i][0]);
+    if (resolve(f, yaml, NULL) != LOOM_BAD_INPUT)
+      fail_msg("not refused: %s", yaml);
+    assert_contains(f->error.text, cases[i][1]);
+  }
+}
+
+static void a_bad_flag_is_refused_by_name(void **state) {
+  fixture *f = *state;
+  const char *const cases[][3] = {
+      {"--trails", "1", "unknown flag '--trails'; the nearest is '--trials'"},
+      {"--trials", "-1", "--trials: budget.trials: must be at least 0"},
+      {"--trials", "--json", "--trials needs a value"},
+      {"--time-budget", "0", "--time-budget: budget.time: must be at least"},
+      {"--input", "a=b", "this command does not take --input"},
+      {"--shape", "1x2", "--shape: expected NAME=1x3x224x224"},
+      {"--shape=a=1", "--shape=a=2", "'a' is given twice"},
+      {"--set", "seed", "--set: expected KEY.PATH=VALUE"},
+      {"--set", "sed=1", "--set: unknown key 'sed'; the nearest is 'seed'"},
+      {"--log=a", "--logdir=b", "give log or logdir, not both"},
+      {"--dtype", "float16", "--dtype: dtype: unknown value 'float16'"},
+  };
+  for (size_t i = 0; i < LOOM_COUNT(cases); i++) {
+    assert_int_equal(resolve(f, SOURCE, FLAGS(cases[i][0], cases[i][1])), LOOM_BAD_INPUT);
+    assert_contains(f->error.text, cases[i][2]);
+  }
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      TEST(a_source_alone_gets_the_default_pipeline),
+      TEST(flags_override_the_file),
+      TEST(paths_in_a_file_are_relative_to_it),
+      TEST(shapes_merge_by_name),
+      TEST(only_another_plugin_drops_the_files_options),
+      TEST(a_target_string_sets_options_and_threads),
+      TEST(files_are_read_as_editors_save_them),
+      TEST(the_ready_pipelines_are_valid),
+      TEST(a_bad_file_is_refused_with_line_and_cause),
+      TEST(a_bad_flag_is_refused_by_name),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}

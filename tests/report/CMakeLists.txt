@@ -1,0 +1,1 @@
+loom_add_test(test_progress loom_report)
