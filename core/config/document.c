@@ -60,6 +60,19 @@ static bool is_indented_with_tab(const reader *in, size_t line) {
   return at != NULL && at[strspn(at, " ")] == '\t';
 }
 
+/* Text pasted from a web page often has them, and they look like spaces. */
+static bool find_no_break_space(const reader *in, yaml_mark_t *mark) {
+  size_t line = 0;
+  for (size_t i = 0; i + 1 < in->length && line <= mark->line; i++) {
+    line += in->text[i] == '\n';
+    if (in->text[i] == 0xc2 && in->text[i + 1] == 0xa0 && line + 1 >= mark->line) {
+      mark->line = line;
+      return true;
+    }
+  }
+  return false;
+}
+
 static loom_status refuse_syntax(reader *in, const yaml_parser_t *parser) {
   if (parser->problem == NULL)
     return loom_fail(in->error, LOOM_NO_MEMORY, "out of memory");
@@ -70,6 +83,8 @@ static loom_status refuse_syntax(reader *in, const yaml_parser_t *parser) {
     loom_fail(in->error, LOOM_BAD_INPUT, "%s; a config is UTF-8 text", parser->problem);
   } else if (is_indented_with_tab(in, mark.line)) {
     loom_fail(in->error, LOOM_BAD_INPUT, "a tab indents this line; YAML takes only spaces");
+  } else if (find_no_break_space(in, &mark)) {
+    loom_fail(in->error, LOOM_BAD_INPUT, "this line has a no-break space; use a plain one");
   } else if (parser->context != NULL) {
     loom_fail(in->error, LOOM_BAD_INPUT, "%s %s that starts on line %zu", parser->problem,
               parser->context, parser->context_mark.line + 1);

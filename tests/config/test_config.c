@@ -174,6 +174,7 @@ static void a_bad_file_is_refused_with_line_and_cause(void **state) {
       {"seed: 1\nseed: 2", "a.yaml:3: duplicate key 'seed', first given at sub/a.yaml:2"},
       {"budget:\n\ttime: 1s", "a.yaml:3: a tab indents this line"},
       {"seed: 1\nlog: caf\xe9\n", "a.yaml:3: "},
+      {"budget:\xc2\xa0\n  time: 1s", "a.yaml:2: this line has a no-break space"},
       {"seed: *absent", "a.yaml:2: found undefined alias"},
       {"---\nseed: 1", "a.yaml:2: a second YAML document"},
       {"seed: [[[[[[[[[[[[[[[[[[[[", "a.yaml:2: nested too deeply"},
