@@ -4,12 +4,7 @@ target_include_directories(loom_headers INTERFACE include)
 loom_add_subdirectories(*)
 
 # libloom holds what the public headers declare, for plugins to link.
-set(public_stages loom_base)
-foreach(stage expr schedule lower space features loader)
-  if(TARGET loom_${stage})
-    list(APPEND public_stages loom_${stage})
-  endif()
-endforeach()
+set(public_stages loom_base loom_expr loom_schedule loom_lower loom_space loom_features loom_loader)
 set(public_objects)
 foreach(stage IN LISTS public_stages)
   list(APPEND public_objects $<TARGET_OBJECTS:${stage}>)

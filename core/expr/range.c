@@ -184,3 +184,10 @@ void loom_assume(loom_builder *builder, loom_knowledge *known, const loom_expr *
   if (truth ? op == LOOM_EQUAL : op != LOOM_EQUAL)
     assume_at_most(builder, known, right, left, op == LOOM_LESS_EQUAL ? -1 : 0);
 }
+
+bool loom_is_unreachable(const loom_knowledge *known) {
+  for (const fact *about = known->facts; about != NULL; about = about->earlier)
+    if (about->range.low > about->range.high)
+      return true;
+  return false;
+}

@@ -31,5 +31,7 @@ loom_range loom_range_between(const loom_knowledge *known, const loom_expr *left
 /* Learns what it can from a scalar condition having the given truth. */
 void loom_assume(loom_builder *builder, loom_knowledge *known, const loom_expr *condition,
                  bool truth);
+/* Whether the assumptions are known to contradict each other. */
+bool loom_is_unreachable(const loom_knowledge *known);
 
 #endif

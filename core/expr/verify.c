@@ -17,8 +17,7 @@ static void check_index(checker *check, const loom_expr *index, const loom_tenso
   loom_range range = loom_range_of(&check->known, index);
   if (range.low < 0 || range.high >= extent)
     range = loom_range_of(&check->known, loom_simplify(&check->builder, &check->known, index));
-  /* An empty range means that the conditions around the read never hold. */
-  if (range.low <= range.high && (range.low < 0 || range.high >= extent))
+  if ((range.low < 0 || range.high >= extent) && !loom_is_unreachable(&check->known))
     loom_builder_fail(&check->builder, LOOM_BAD_INPUT,
                       "index %d of %s can leave the range 0 to %" PRId64, axis, read->name,
                       extent - 1);

@@ -255,15 +255,18 @@ static const loom_stmt *accumulate(frame *f, place at) {
   return allocate_all(f, kept.buffers, kept.count, work);
 }
 
-/* A reduction needs somewhere to accumulate by its outermost loop at the latest. */
+/* A reduction needs somewhere to accumulate by its outermost loop. Where it has none, as its
+ * extents are 1, each lane of a vector still needs its own element. */
 static bool starts_accumulator(const frame *f, place at) {
   const loom_stage *stage = f->stage;
   if (at.position > 0 && stage->loops[stage->leaves[at.position - 1]].caches_writes)
     return true;
   if (at.accumulator != NULL || stage->tensor.reduction.rank == 0)
     return false;
-  return at.position == stage->leaf_count ||
-         (stage->loops[stage->leaves[at.position]].reduces && f->main.variables[at.position] >= 0);
+  if (at.position == stage->leaf_count)
+    return true;
+  const loom_loop *next = &stage->loops[stage->leaves[at.position]];
+  return next->kind == LOOM_LOOP_VECTOR || (next->reduces && f->main.variables[at.position] >= 0);
 }
 
 static const loom_stmt *lower_rest(frame *f, place at) {

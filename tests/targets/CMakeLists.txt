@@ -1,5 +1,5 @@
 add_library(target_fixture STATIC fixture.c)
-target_include_directories(target_fixture PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_include_directories(target_fixture PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(target_fixture PUBLIC loom_loader loom_expr loom_object loom_runtime m
                       PRIVATE PkgConfig::CMOCKA)
 loom_sanitize(target_fixture)

@@ -62,7 +62,8 @@ typedef enum loom_expr_kind {
   LOOM_EXPR_UNARY,
   LOOM_EXPR_BINARY,
   LOOM_EXPR_SELECT,
-  LOOM_EXPR_CAST, /* to an integer: towards zero, saturating, NaN gives 0. To bool: != 0 */
+  LOOM_EXPR_CAST, /* a float goes towards zero and saturates, NaN to 0; integers wrap; bool is != 0
+                   */
   LOOM_EXPR_READ, /* in tensor expressions only, never in a program */
   LOOM_EXPR_LOAD,
   LOOM_EXPR_BROADCAST,

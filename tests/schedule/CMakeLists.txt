@@ -1,0 +1,4 @@
+loom_add_test(test_expr loom_expr)
+loom_add_test(test_steps loom_space)
+loom_add_test(test_random_schedules target_fixture loom_space)
+target_sources(test_random_schedules PRIVATE random_compute.c random_trace.c)

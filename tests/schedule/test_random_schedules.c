@@ -1,0 +1,203 @@
+/* Random expressions, under random traces and the rules' own, equal the reference when compiled.
+ * Arguments FIRST COUNT run other seeds than the usual ones. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "expr/reference.h"
+#include "lower/lower.h"
+#include "random.h"
+#include "runtime/cpu.h"
+#include "schedule/trace.h"
+#include "space/task.h"
+#include "targets/fixture.h"
+#include "worker/cpu/object.h"
+
+static int first_seed = 0;
+static int seed_count = 150;
+
+typedef struct example {
+  int seed;
+  loom_random random;
+  loom_arena arena;
+  loom_compute compute;
+  void *expected[LOOM_MAX_TENSORS]; /* placeholders and outputs */
+} example;
+
+static void make_example(fixture *f, int seed, example *e) {
+  *e = (example){.seed = seed, .random = loom_random_start(seed, 0)};
+  loom_builder builder = {.arena = &e->arena, .error = &f->error};
+  random_compute(&builder, &e->random, &e->compute);
+  assert_ok(builder.status, &f->error);
+  assert_ok(loom_compute_verify(&e->compute, &f->error), &f->error);
+  for (int t = 0; t < e->compute.tensor_count; t++) {
+    int64_t count = loom_shape_count(&e->compute.tensors[t].shape);
+    float *data = e->expected[t] = LOOM_NEW(&e->arena, float, count);
+    for (int64_t i = 0; i < count; i++)
+      data[i] = (float)(below(&e->random, 7) - 3);
+  }
+  assert_ok(loom_reference_run(&e->compute, e->expected, &f->error), &f->error);
+}
+
+static void bind_arguments(fixture *f, const example *e, const loom_program *program) {
+  for (int i = 0; i < program->argument_count; i++) {
+    const loom_argument *given = &program->arguments[i];
+    void *data = data_of(f, argument(f, given->buffer->dtype, given->buffer->count));
+    if (given->kind == LOOM_ARGUMENT_SCRATCH)
+      continue;
+    const loom_tensor *tensor = &e->compute.tensors[given->tensor];
+    if (given->kind == LOOM_ARGUMENT_PACKED)
+      loom_packing_apply(given->packing, sizeof(float), e->expected[given->tensor],
+                         loom_shape_count(&tensor->shape), data);
+    else if (loom_is_placeholder(tensor))
+      memcpy(data, e->expected[given->tensor], given->buffer->count * sizeof(float));
+  }
+}
+
+/* Parts run backwards, each with spoilt scratch memory, so that none can lean on another. */
+static void run_program(fixture *f, const loom_program *program) {
+  const void *code = NULL;
+  size_t size_bytes = 0;
+  loom_object *object = NULL;
+  assert_ok(f->target->choice.plugin->target.build(f->target->self, program, &code, &size_bytes,
+                                                   &f->error),
+            &f->error);
+  assert_ok(loom_object_open(code, size_bytes, &object, &f->error), &f->error);
+  void *scratch = data_of(f, argument(f, LOOM_BOOL, program->thread_scratch_bytes + 64));
+  for (int k = 0; k < program->kernel_count; k++) {
+    for (int64_t part = program->kernels[k].part_count - 1; part >= 0; part--) {
+      memset(scratch, 0xff, program->thread_scratch_bytes + 64);
+      loom_object_kernel(object, k)(f->data, part, part + 1, (char *)scratch + 64);
+    }
+  }
+  loom_object_close(object);
+}
+
+static void explain(const example *e, const char *trace, const loom_program *program) {
+  loom_text text = {0};
+  loom_compute_print(&e->compute, &text);
+  loom_program_print(program, &text);
+  (void)fprintf(stderr, "seed %d\n%s%s", e->seed, trace, loom_text_string(&text));
+  loom_text_clear(&text);
+}
+
+static void check_outputs(fixture *f, const example *e, const char *trace,
+                          const loom_program *program) {
+  int unchecked = 0;
+  for (int t = 0; t < e->compute.tensor_count; t++)
+    unchecked += e->compute.tensors[t].role == LOOM_ROLE_OUTPUT;
+  for (int i = 0; i < program->argument_count; i++) {
+    const loom_argument *given = &program->arguments[i];
+    if (given->kind != LOOM_ARGUMENT_TENSOR ||
+        e->compute.tensors[given->tensor].role != LOOM_ROLE_OUTPUT)
+      continue;
+    unchecked--;
+    const float *expected = e->expected[given->tensor];
+    const float *found = f->data[i];
+    for (int64_t at = 0; at < given->buffer->count; at++) {
+      if (found[at] == expected[at])
+        continue;
+      explain(e, trace, program);
+      fail_msg("seed %d: %s[%ld] is %g, not %g", e->seed, given->buffer->name, (long)at, found[at],
+               expected[at]);
+    }
+  }
+  assert_int_equal(unchecked, 0);
+}
+
+/* False where lowering refuses the trace, as it may for sheer size. */
+static bool check_trace(fixture *f, example *e, const char *trace) {
+  const loom_program *program = NULL;
+  loom_status status = loom_lower(&e->compute, trace, &e->arena, &program, &f->error);
+  if (status == LOOM_ILLEGAL_STEP)
+    return false;
+  assert_ok(status, &f->error);
+  bind_arguments(f, e, program);
+  run_program(f, program);
+  check_outputs(f, e, trace, program);
+  start_over(f);
+  return true;
+}
+
+static void skip_unless_it_runs_here(const fixture *f) {
+  if (loom_cpu_lacks(f->target->info.needs, NULL) != NULL)
+    skip();
+}
+
+static void random_traces_equal_the_reference(void **state) {
+  fixture *f = *state;
+  skip_unless_it_runs_here(f);
+  int checked = 0;
+  int uses[LOOM_STEP_KIND_COUNT] = {0};
+  for (int seed = first_seed; seed < first_seed + seed_count; seed++) {
+    example e;
+    make_example(f, seed, &e);
+    e.random = loom_random_start(seed, f->target->hardware.vector_bytes);
+    loom_text trace = {0};
+    random_trace(&e.random, &e.compute, &trace);
+    checked += check_trace(f, &e, loom_text_string(&trace));
+    for (loom_step_kind kind = 0; kind < LOOM_STEP_KIND_COUNT; kind++)
+      uses[kind] += strstr(loom_text_string(&trace), loom_step_name(kind)) != NULL;
+    loom_text_clear(&trace);
+    loom_arena_clear(&e.arena);
+  }
+  assert_true(checked >= seed_count * 9 / 10);
+  for (loom_step_kind kind = LOOM_STEP_SPLIT; kind < LOOM_STEP_KIND_COUNT; kind++)
+    if (uses[kind] == 0)
+      fail_msg("no trace has a %s", loom_step_name(kind));
+}
+
+static void the_rules_traces_equal_the_reference(void **state) {
+  fixture *f = *state;
+  skip_unless_it_runs_here(f);
+  for (int seed = first_seed; seed < first_seed + seed_count / 2; seed++) {
+    example e;
+    make_example(f, seed, &e);
+    loom_task *task = NULL;
+    loom_candidate *candidate = NULL;
+    assert_ok(loom_task_create(&e.compute, &f->target->hardware, &task, &f->error), &f->error);
+    loom_status status =
+        seed % 3 == 0 ? loom_space_default(loom_task_space(task), &candidate, &f->error)
+                      : loom_space_sample(loom_task_space(task), &e.random, &candidate, &f->error);
+    if (status != LOOM_OK || !check_trace(f, &e, loom_candidate_trace(candidate)))
+      fail_msg("seed %d: %s", seed, f->error.text);
+    loom_candidate_release(candidate);
+    loom_task_destroy(task);
+    loom_arena_clear(&e.arena);
+  }
+}
+
+static void canonical_text_reads_back_as_the_same_expression(void **state) {
+  fixture *f = *state;
+  for (int seed = first_seed; seed < first_seed + seed_count / 3; seed++) {
+    example e;
+    make_example(f, seed, &e);
+    loom_text written = {0};
+    loom_text again = {0};
+    loom_compute_write(&e.compute, &written);
+    e.compute = (loom_compute){0};
+    assert_ok(loom_compute_parse(written.data, &e.arena, &e.compute, &f->error), &f->error);
+    loom_compute_write(&e.compute, &again);
+    assert_string_equal(again.data, written.data);
+    assert_true(check_trace(f, &e, ""));
+    loom_text_clear(&written);
+    loom_text_clear(&again);
+    loom_arena_clear(&e.arena);
+  }
+}
+
+int main(int argc, char **argv) {
+  if (argc == 3) {
+    first_seed = (int)strtol(argv[1], NULL, 10);
+    seed_count = (int)strtol(argv[2], NULL, 10);
+  }
+  const struct CMUnitTest tests[] = {
+      TEST_ON(random_traces_equal_the_reference, "nehalem"),
+      TEST_ON(random_traces_equal_the_reference, "haswell"),
+      TEST_ON(random_traces_equal_the_reference, "skylake-avx512"),
+      TEST_ON(the_rules_traces_equal_the_reference, "nehalem"),
+      TEST_ON(the_rules_traces_equal_the_reference, "haswell"),
+      TEST_ON(the_rules_traces_equal_the_reference, "skylake-avx512"),
+      TEST(canonical_text_reads_back_as_the_same_expression),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
