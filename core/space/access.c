@@ -12,16 +12,18 @@ static void describe_read(const loom_schedule *schedule, const loom_tensor *read
                           .count = loom_shape_count(&source->shape),
                           .axes = (uint32_t)loom_about(offset)->variables};
   double points = 1;
+  bool regular = true;
   for (int axis = 0; axis < loom_axis_count(reader); axis++) {
     if (!loom_moves_along(access, axis))
       continue;
     points *= (double)loom_axis_extent(reader, axis);
     if (!loom_linear_stride(offset, axis, &access->strides[axis]))
       access->strides[axis] = LOOM_IRREGULAR;
+    regular &= access->strides[axis] != LOOM_IRREGULAR;
   }
   /* Packing a window that slides would store each element many times. */
-  access->packable = source->role == LOOM_ROLE_CONSTANT && loom_about(offset)->tensors == 0 &&
-                     points <= 2 * (double)access->count;
+  access->packable = source->role == LOOM_ROLE_CONSTANT && regular &&
+                     loom_about(offset)->tensors == 0 && points <= 2 * (double)access->count;
 }
 
 void loom_find_pattern(const loom_schedule *schedule, int stage, loom_pattern *pattern) {
@@ -46,7 +48,7 @@ void loom_find_pattern(const loom_schedule *schedule, int stage, loom_pattern *p
 
 bool loom_suits_vectors(const loom_access *access, int axis) {
   int64_t stride = access->strides[axis];
-  return stride == 0 || stride == 1 || (access->packable && stride != LOOM_IRREGULAR);
+  return stride == 0 || stride == 1 || access->packable;
 }
 
 bool loom_all_suit_vectors(const loom_pattern *pattern, int axis) {
