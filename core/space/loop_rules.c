@@ -4,7 +4,7 @@
 #include "space/rules.h"
 
 /* An innermost loop of about this many vector operations hides its own counting. */
-enum { IDEAL_BODY_SIZE = 28, MAX_BODY_SIZE = 300 };
+enum { IDEAL_BODY_SIZE = 44, MAX_BODY_SIZE = 300 };
 
 int loom_fuse_all(loom_subject *subject, const int *loops, int count) {
   int fused = loops[0];

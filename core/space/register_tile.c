@@ -24,8 +24,8 @@ static double step_cycles(const problem *p, int64_t rows, int64_t vectors) {
     loads += (double)((pattern->accesses[i].axes & p->row_axes ? rows : 1) *
                       (loom_moves_along(&pattern->accesses[i], pattern->last_axis) ? vectors : 1));
   double bound = fmax((double)(rows * vectors) / FMAS_PER_CYCLE, loads / LOADS_PER_CYCLE);
-  /* Loads that fit the ports still cost a little: they miss, and they take slots. */
-  return fmax(bound, FMA_LATENCY) + 0.1 * loads;
+  /* Loads that fit the ports still cost a little, and chains with no slack stall on each miss. */
+  return fmax(bound, FMA_LATENCY + 0.5) + 0.05 * loads;
 }
 
 static double total_cycles(const problem *p, int64_t rows, int64_t vectors) {

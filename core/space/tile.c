@@ -170,10 +170,10 @@ static void make_reduction_blocks(tiling *t) {
         panel_bytes / (double)blocks >= (double)hardware->l1_bytes / 8)
       loom_offer(&sizes, size,
                  0.4 *
-                     loom_closeness(panel_bytes / (double)blocks, (double)hardware->l1_bytes / 2));
+                     loom_closeness(panel_bytes / (double)blocks, (double)hardware->l1_bytes * 2));
   }
   loom_offer(&sizes, extent,
-             panel_bytes <= (double)hardware->l2_bytes / 4 || t->rows.tile < 0 ? 1 : 0.3);
+             panel_bytes <= (double)hardware->l2_bytes / 2 || t->rows.tile < 0 ? 1 : 0.3);
   int64_t size = decide(t, "reduction_block", &sizes);
   t->reduction_block = -1;
   if (size < extent) {

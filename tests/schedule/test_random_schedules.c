@@ -23,10 +23,14 @@ typedef struct example {
   void *expected[LOOM_MAX_TENSORS]; /* placeholders and outputs */
 } example;
 
-static void make_example(fixture *f, int seed, example *e) {
+/* With no text, the expression is random too. */
+static void make_example(fixture *f, int seed, const char *text, example *e) {
   *e = (example){.seed = seed, .random = loom_random_start(seed, 0)};
   loom_builder builder = {.arena = &e->arena, .error = &f->error};
-  random_compute(&builder, &e->random, &e->compute);
+  if (text == NULL)
+    random_compute(&builder, &e->random, &e->compute);
+  else
+    builder.status = loom_compute_parse(text, &e->arena, &e->compute, &f->error);
   assert_ok(builder.status, &f->error);
   assert_ok(loom_compute_verify(&e->compute, &f->error), &f->error);
   for (int t = 0; t < e->compute.tensor_count; t++) {
@@ -130,7 +134,7 @@ static void random_traces_equal_the_reference(void **state) {
   int uses[LOOM_STEP_KIND_COUNT] = {0};
   for (int seed = first_seed; seed < first_seed + seed_count; seed++) {
     example e;
-    make_example(f, seed, &e);
+    make_example(f, seed, NULL, &e);
     e.random = loom_random_start(seed, f->target->hardware.vector_bytes);
     loom_text trace = {0};
     random_trace(&e.random, &e.compute, &trace);
@@ -146,22 +150,73 @@ static void random_traces_equal_the_reference(void **state) {
       fail_msg("no trace has a %s", loom_step_name(kind));
 }
 
+/* Code for any width of vector runs on any CPU, so the rules see more machines than this one. */
+static void check_the_rules(fixture *f, example *e, int variant) {
+  loom_hardware hardware = f->target->hardware;
+  if (variant % 4 == 3) {
+    hardware.vector_bytes = 64;
+    hardware.vector_registers = 32;
+  }
+  if (variant % 2 == 1)
+    hardware.l1_bytes = 1024;
+  loom_task *task = NULL;
+  loom_candidate *candidate = NULL;
+  assert_ok(loom_task_create(&e->compute, &hardware, &task, &f->error), &f->error);
+  const loom_space *space = loom_task_space(task);
+  loom_status status = variant % 5 == 0
+                           ? loom_space_default(space, &candidate, &f->error)
+                           : loom_space_sample(space, &e->random, &candidate, &f->error);
+  if (status != LOOM_OK || !check_trace(f, e, loom_candidate_trace(candidate)))
+    fail_msg("seed %d: %s", e->seed, f->error.text);
+  loom_candidate_release(candidate);
+  loom_task_destroy(task);
+}
+
 static void the_rules_traces_equal_the_reference(void **state) {
   fixture *f = *state;
   skip_unless_it_runs_here(f);
   for (int seed = first_seed; seed < first_seed + seed_count / 2; seed++) {
     example e;
-    make_example(f, seed, &e);
-    loom_task *task = NULL;
-    loom_candidate *candidate = NULL;
-    assert_ok(loom_task_create(&e.compute, &f->target->hardware, &task, &f->error), &f->error);
-    loom_status status =
-        seed % 3 == 0 ? loom_space_default(loom_task_space(task), &candidate, &f->error)
-                      : loom_space_sample(loom_task_space(task), &e.random, &candidate, &f->error);
-    if (status != LOOM_OK || !check_trace(f, &e, loom_candidate_trace(candidate)))
-      fail_msg("seed %d: %s", seed, f->error.text);
-    loom_candidate_release(candidate);
-    loom_task_destroy(task);
+    make_example(f, seed, NULL, &e);
+    check_the_rules(f, &e, seed);
+    loom_arena_clear(&e.arena);
+  }
+}
+
+#define SUM " from #00000000 by add(t0(),t1())"
+
+/* Random expressions are too small for blocks, copies and split reductions. */
+static void the_rules_traces_of_larger_operators_equal_the_reference(void **state) {
+  static const char *const operators[] = {
+      /* a matmul, and a batch of them with the second operand transposed */
+      "input[29,131] :float32; input[131,53] :float32; "
+      "output[29,53] over[131] :float32 = mul(t0(v0,v2),t1(v2,v1))" SUM,
+      "input[3,17,70] :float32; input[3,21,70] :float32; "
+      "output[3,17,21] over[70] :float32 = mul(t0(v0,v1,v3),t1(v0,v2,v3))" SUM,
+      /* a matrix by a vector, and a long sum */
+      "input[37,1003] :float32; input[1003] :float32; "
+      "output[37] over[1003] :float32 = mul(t0(v0,v1),t1(v1))" SUM,
+      "input[101,397] :float32; output[] over[101,397] :float32 = t0(v0,v1)" SUM,
+      /* a padded, strided convolution in two groups, with a bias */
+      "input[2,9,9,12] :float32; constant[20,6,3,3] :float32; constant[20] :float32; "
+      "stage[2,11,11,12] :float32 = select(and(and(le(1,v1),lt(v1,10)),and(le(1,v2),lt(v2,10))),"
+      "t0(v0,sub(v1,1),sub(v2,1),v3),#00000000); "
+      "stage[2,5,5,20] over[3,3,6] :float32 = mul(t3(v0,add(mul(v1,2),v4),add(mul(v2,2),v5),"
+      "add(mul(div(v3,10),6),v6)),t1(v3,v6,v4,v5))" SUM "; "
+      "output[2,5,5,20] :float32 = add(t4(v0,v1,v2,v3),t2(v3))",
+      /* two reductions along rows, as in a softmax */
+      "input[45,197] :float32; "
+      "stage[45] over[197] :float32 = t0(v0,v1) from #ff800000 by max(t0(),t1()); "
+      "stage[45,197] :float32 = sub(t0(v0,v1),t1(v0)); "
+      "stage[45] over[197] :float32 = t2(v0,v1)" SUM "; "
+      "output[45,197] :float32 = mul(t2(v0,v1),t3(v0))",
+  };
+  fixture *f = *state;
+  for (size_t i = 0; i < LOOM_COUNT(operators); i++) {
+    example e;
+    make_example(f, first_seed + (int)i, operators[i], &e);
+    for (int variant = 0; variant < seed_count / 10; variant++)
+      check_the_rules(f, &e, variant);
     loom_arena_clear(&e.arena);
   }
 }
@@ -170,7 +225,7 @@ static void canonical_text_reads_back_as_the_same_expression(void **state) {
   fixture *f = *state;
   for (int seed = first_seed; seed < first_seed + seed_count / 3; seed++) {
     example e;
-    make_example(f, seed, &e);
+    make_example(f, seed, NULL, &e);
     loom_text written = {0};
     loom_text again = {0};
     loom_compute_write(&e.compute, &written);
@@ -197,6 +252,7 @@ int main(int argc, char **argv) {
       TEST_ON(the_rules_traces_equal_the_reference, "nehalem"),
       TEST_ON(the_rules_traces_equal_the_reference, "haswell"),
       TEST_ON(the_rules_traces_equal_the_reference, "skylake-avx512"),
+      TEST(the_rules_traces_of_larger_operators_equal_the_reference),
       TEST(canonical_text_reads_back_as_the_same_expression),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
