@@ -14,13 +14,27 @@ double loom_run_end(const loom_run *run) {
   return run->tuning->seconds > 0 ? run->tuning->started + run->tuning->seconds : INFINITY;
 }
 
+/* As far as trials and tasks go; INFINITY where only time ends the search, NAN while unknown. */
+static double search_seconds_left(const loom_run *run, double now) {
+  bool all_finished = true;
+  for (int i = 0; i < run->task_count; i++)
+    all_finished = all_finished && run->accounts[i].finished;
+  if (all_finished)
+    return 0;
+  if (run->tuning->trials < 0)
+    return INFINITY;
+  if (run->tally.trials == 0)
+    return NAN;
+  double per_trial = (now - run->search_started) / (double)run->tally.trials;
+  return per_trial * (double)(run->tuning->trials - run->tally.trials);
+}
+
 static double seconds_left(const loom_run *run, double now) {
-  double left = loom_run_end(run) - now;
-  if (run->tuning->trials >= 0 && run->tally.trials > 0) {
-    double per_trial = (now - run->search_started) / (double)run->tally.trials;
-    left = fmin(left, per_trial * (double)(run->tuning->trials - run->tally.trials) +
-                          loom_run_shipping_seconds(run));
-  }
+  double search = search_seconds_left(run, now);
+  if (isnan(search))
+    return -1;
+  double shipping = loom_run_shipping_seconds(run, now - run->tuning->started + search);
+  double left = fmin(loom_run_end(run) - now, search + shipping);
   return isinf(left) ? -1 : fmax(left, 0);
 }
 

@@ -65,7 +65,7 @@ loom_status loom_run_write_default(loom_run *run, loom_error *error);
 loom_status loom_run_search(loom_run *run, loom_error *error);
 loom_status loom_run_ship(loom_run *run, loom_tune_summary *summary, loom_error *error);
 
-/* How long loom_run_ship would take, by what is known now. */
-double loom_run_shipping_seconds(const loom_run *run);
+/* How long loom_run_ship would take in a run of this length, by what is known now. */
+double loom_run_shipping_seconds(const loom_run *run, double run_seconds);
 
 #endif

@@ -11,11 +11,12 @@
 #include "module/write.h"
 #include "tune/run.h"
 
-/* Timing takes this share of the time budget, within these limits. */
+/* Timing takes this share of the run, within these limits. */
 #define TIMING_SHARE 0.08
 #define LEAST_TIMING_SECONDS 0.1
 #define MOST_TIMING_SECONDS 5.0
-#define UNBUDGETED_TIMING_SECONDS 0.6
+/* A short run takes this long for a steady figure, if its budget allows. */
+#define STEADY_TIMING_SECONDS 0.6
 
 /* Tuned code is larger than default code, and opening a module reads its weights. */
 #define WRITE_MARGIN 1.3
@@ -24,7 +25,7 @@
 /* Stands in for a task that has no time yet: 20 GFLOP/s. */
 #define GUESSED_FLOPS_PER_MS 2e7
 
-enum { LEAST_RUNS_PER_TURN = 4, UNBUDGETED_TURNS = 3, MOST_TURNS = 7 };
+enum { LEAST_RUNS_PER_TURN = 4, STEADY_TURNS = 3, MOST_TURNS = 7 };
 
 typedef struct contestant {
   loom_module *module;
@@ -96,23 +97,29 @@ static double turn_seconds(const loom_run *run) {
   return LEAST_RUNS_PER_TURN * total_ms / 1000;
 }
 
-static double planned_timing_seconds(const loom_run *run) {
-  double wanted = fmax(UNBUDGETED_TIMING_SECONDS, UNBUDGETED_TURNS * turn_seconds(run));
+static double timing_share(double run_seconds) {
+  return fmax(fmin(TIMING_SHARE * run_seconds, MOST_TIMING_SECONDS), LEAST_TIMING_SECONDS);
+}
+
+static double planned_timing_seconds(const loom_run *run, double run_seconds) {
+  double steady = fmax(STEADY_TIMING_SECONDS, STEADY_TURNS * turn_seconds(run));
+  double wanted = fmax(timing_share(run_seconds), steady);
   if (run->tuning->seconds > 0)
-    wanted =
-        fmax(fmin(TIMING_SHARE * run->tuning->seconds, MOST_TIMING_SECONDS), LEAST_TIMING_SECONDS);
+    wanted = fmin(wanted, timing_share(run->tuning->seconds));
   return fmax(wanted, turn_seconds(run));
 }
 
-double loom_run_shipping_seconds(const loom_run *run) {
-  return WRITE_MARGIN * run->write_seconds + planned_timing_seconds(run);
+double loom_run_shipping_seconds(const loom_run *run, double run_seconds) {
+  return WRITE_MARGIN * run->write_seconds + planned_timing_seconds(run, run_seconds);
 }
 
 /* Where time ended the search, timing takes up what the estimates got wrong, either way. */
 static double timing_seconds(const loom_run *run) {
-  double left = fmax(loom_run_end(run) - loom_clock_seconds(), LEAST_TIMING_SECONDS);
-  double planned = planned_timing_seconds(run);
-  return fmin(left, strcmp(run->stopped_by, "time") == 0 ? 2 * planned : planned);
+  double now = loom_clock_seconds();
+  double left = fmax(loom_run_end(run) - now, LEAST_TIMING_SECONDS);
+  return fmin(left, strcmp(run->stopped_by, "time") == 0
+                        ? 2 * planned_timing_seconds(run, run->tuning->seconds)
+                        : planned_timing_seconds(run, now - run->tuning->started));
 }
 
 /* The modules take turns, so that a drift in the machine's speed touches them alike. */

@@ -36,6 +36,7 @@ typedef struct fixture {
   bool overfills, repeats_default;
   int64_t interrupt_after; /* trials; 0 for never */
   size_t notified, learnt;
+  double first_seconds_left, last_seconds_left;
   loom_random random;
 } fixture;
 
@@ -109,6 +110,9 @@ static void keep_warning(void *context, const char *message) {
 
 static void watch(void *context, const loom_progress *progress) {
   fixture *test = context;
+  if (progress->trials == 0)
+    test->first_seconds_left = progress->seconds_left;
+  test->last_seconds_left = progress->seconds_left;
   if (test->interrupt_after > 0 && progress->trials >= test->interrupt_after)
     test->interrupted = 1;
 }
@@ -323,6 +327,18 @@ static void time_ends_a_run(void **state) {
   assert_true(has_module(test));
 }
 
+static void a_run_that_ends_early_does_not_plan_by_its_time_budget(void **state) {
+  fixture *test = *state;
+  test->tuning.seconds = 3600;
+  const double most_timing_seconds = 5;
+  assert_ok(tune(test, 2), &test->error);
+  assert_true(test->first_seconds_left < 0);
+  assert_true(test->last_seconds_left > 0 && test->last_seconds_left < most_timing_seconds);
+  test->supply = 1;
+  assert_ok(tune(test, -1), &test->error);
+  assert_true(test->last_seconds_left > 0 && test->last_seconds_left < most_timing_seconds);
+}
+
 static void a_run_of_timeouts_stops_early_and_names_the_key(void **state) {
   fixture *test = *state;
   load_workload(test, "matmul:m=1024,n=1024,k=1024");
@@ -441,6 +457,7 @@ int main(void) {
       TEST(a_used_up_space_ends_the_run),
       TEST(a_task_ends_when_patience_runs_out),
       TEST(time_ends_a_run),
+      TEST(a_run_that_ends_early_does_not_plan_by_its_time_budget),
       TEST(a_run_of_timeouts_stops_early_and_names_the_key),
       TEST(an_interrupt_keeps_what_finished),
       TEST(a_strategy_that_exceeds_its_limit_is_named),
