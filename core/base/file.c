@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -24,7 +25,7 @@ loom_status loom_file_read(const char *path, loom_text *content, loom_error *err
   return content->failed ? loom_fail(error, LOOM_NO_MEMORY, "%s: out of memory", path) : LOOM_OK;
 }
 
-static loom_status cannot_write(const char *path, int cause, loom_error *error) {
+loom_status loom_fail_to_write(const char *path, int cause, loom_error *error) {
   return loom_fail(error, LOOM_FAILED, "%s: cannot write: %s", path, strerror(cause));
 }
 
@@ -32,16 +33,16 @@ loom_status loom_file_write(const char *path, const void *data, size_t size_byte
                             loom_error *error) {
   char draft[PATH_MAX];
   if (snprintf(draft, sizeof draft, "%s.%d.tmp", path, (int)getpid()) >= (int)sizeof draft)
-    return cannot_write(path, ENAMETOOLONG, error);
+    return loom_fail_to_write(path, ENAMETOOLONG, error);
   FILE *file = fopen(draft, "wbe");
   if (file == NULL)
-    return cannot_write(path, errno, error);
+    return loom_fail_to_write(path, errno, error);
   bool written = size_bytes == 0 || fwrite(data, 1, size_bytes, file) == size_bytes;
   if (fclose(file) == 0 && written && rename(draft, path) == 0)
     return LOOM_OK;
   int cause = errno;
   unlink(draft);
-  return cannot_write(path, cause, error);
+  return loom_fail_to_write(path, cause, error);
 }
 
 static bool make_one_folder(const char *path) {
@@ -67,6 +68,35 @@ loom_status loom_folder_make(const char *path, loom_error *error) {
   if (!made)
     return loom_fail(error, LOOM_FAILED, "%s: cannot make the folder: %s", path, strerror(errno));
   return LOOM_OK;
+}
+
+/* The result may lie in `buffer`. NULL for a path that is too long. */
+static const char *parent_of(const char *path, char buffer[PATH_MAX]) {
+  return snprintf(buffer, PATH_MAX, "%s", path) < PATH_MAX ? dirname(buffer) : NULL;
+}
+
+loom_status loom_folder_make_parent(const char *path, loom_error *error) {
+  char buffer[PATH_MAX];
+  const char *parent = parent_of(path, buffer);
+  return parent != NULL ? loom_folder_make(parent, error)
+                        : loom_fail_to_write(path, ENAMETOOLONG, error);
+}
+
+loom_status loom_file_prepare(const char *path, loom_error *error) {
+  LOOM_TRY(loom_folder_make_parent(path, error));
+  struct stat found;
+  if (stat(path, &found) == 0 && S_ISDIR(found.st_mode))
+    return loom_fail_to_write(path, EISDIR, error);
+  char buffer[PATH_MAX];
+  const char *parent = parent_of(path, buffer);
+  return parent != NULL && access(parent, W_OK) == 0 ? LOOM_OK
+                                                     : loom_fail_to_write(path, errno, error);
+}
+
+bool loom_files_are_same(const char *path, const char *other) {
+  struct stat a, b;
+  return stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+         a.st_ino == b.st_ino;
 }
 
 void loom_folder_remove(const char *path) {

@@ -36,9 +36,10 @@ static void print_summary(const loom_job *job, const loom_tune_summary *summary)
   loom_terminal_print(stdout,
                       "trials    %" PRId64 " in %.1f s, %" PRId64 " failed (stopped by: %s)\n",
                       summary->trials, summary->seconds, summary->failed, summary->stopped_by);
+  loom_terminal_print(stdout, "latency   %.4g ms\n", summary->latency_ms);
   if (was_timed(summary))
-    loom_terminal_print(stdout, "latency   %.4g ms\nspeed-up  %.2fx over untuned (%.4g ms)\n",
-                        summary->latency_ms, summary->untuned_latency_ms / summary->latency_ms,
+    loom_terminal_print(stdout, "speed-up  %.2fx over untuned (%.4g ms)\n",
+                        summary->untuned_latency_ms / summary->latency_ms,
                         summary->untuned_latency_ms);
   loom_terminal_print(stdout, "log       %s", job->log_path);
   if (summary->resumed > 0)

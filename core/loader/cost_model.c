@@ -87,6 +87,12 @@ static loom_status use_file(loom_cost_model *model, file_function *function, con
   return loom_plugin_blame(model->choice.plugin, function(model->self, path, error), error);
 }
 
+const char *loom_cost_model_save_path(const loom_cost_model *model) {
+  return model->choice.plugin->cost_model.save == NULL
+             ? NULL
+             : loom_options_text(model->choice.options, save_option.name);
+}
+
 loom_status loom_cost_model_load(loom_cost_model *model, loom_error *error) {
   return use_file(model, model->choice.plugin->cost_model.load, load_option.name, error);
 }

@@ -14,6 +14,8 @@ void loom_cost_model_destroy(loom_cost_model *model);
 loom_status loom_cost_model_update(loom_cost_model *model, const loom_candidate *const *candidates,
                                    const loom_result *const *results, size_t count,
                                    loom_error *error);
+/* The file that loom_cost_model_save writes, or NULL. */
+const char *loom_cost_model_save_path(const loom_cost_model *model);
 /* Each uses the file in the option of its name, and does nothing where that has no value. */
 loom_status loom_cost_model_load(loom_cost_model *model, loom_error *error);
 loom_status loom_cost_model_save(loom_cost_model *model, loom_error *error);

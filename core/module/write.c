@@ -38,10 +38,6 @@ static loom_status out_of_memory(loom_error *error) {
   return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
 }
 
-static loom_status cannot_write(const char *path, int cause, loom_error *error) {
-  return loom_fail(error, LOOM_FAILED, "%s: cannot write: %s", path, strerror(cause));
-}
-
 static loom_status lower_tasks(writer *self, const char *const *traces, loom_error *error) {
   self->programs = LOOM_NEW(&self->arena, const loom_program *, self->network->task_count + 1);
   if (self->programs == NULL)
@@ -62,12 +58,12 @@ static loom_status make_staging(writer *self, const char *folder, loom_error *er
   LOOM_TRY(loom_folder_make(folder, error));
   char absolute[PATH_MAX];
   if (realpath(folder, absolute) == NULL)
-    return cannot_write(folder, errno, error);
+    return loom_fail_to_write(folder, errno, error);
   char *staging = loom_arena_format(&self->arena, "%s/.staging-XXXXXX", absolute);
   if (staging == NULL)
     return out_of_memory(error);
   if (mkdtemp(staging) == NULL)
-    return cannot_write(folder, errno, error);
+    return loom_fail_to_write(folder, errno, error);
   self->staging = staging;
   for (int i = 0; i < FILE_COUNT; i++) {
     self->staged[i] = loom_arena_format(&self->arena, "%s/%s", staging, file_names[i]);
@@ -106,11 +102,11 @@ static loom_status move_into_place(const writer *self, loom_error *error) {
       return loom_fail(error, LOOM_FAILED, "target %s wrote no %s",
                        self->target->choice.plugin->about.name, file_names[i]);
     if (lstat(self->final[i], &found) == 0 && S_ISDIR(found.st_mode))
-      return cannot_write(self->final[i], EISDIR, error);
+      return loom_fail_to_write(self->final[i], EISDIR, error);
   }
   for (int i = 0; i < FILE_COUNT; i++)
     if (rename(self->staged[i], self->final[i]) != 0)
-      return cannot_write(self->final[i], errno, error);
+      return loom_fail_to_write(self->final[i], errno, error);
   return LOOM_OK;
 }
 

@@ -114,19 +114,6 @@ loom_status loom_log_scan(const char *path, const loom_log_visitor *visitor, loo
   return status;
 }
 
-static loom_status make_parent(const char *path, loom_error *error) {
-  const char *slash = strrchr(path, '/');
-  if (!slash || slash == path)
-    return LOOM_OK;
-  char *parent = strndup(path, (size_t)(slash - path));
-  if (!parent)
-    return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
-  loom_status status = loom_folder_make(parent, error);
-  free(parent);
-  return status == LOOM_OK ? LOOM_OK
-                           : loom_fail_at(error, LOOM_BAD_INPUT, "cannot write the log %s", path);
-}
-
 static loom_status open_and_scan(loom_log *log, const loom_log_visitor *visitor,
                                  loom_error *error) {
   log->descriptor = open(log->path, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
@@ -142,7 +129,8 @@ static loom_status open_and_scan(loom_log *log, const loom_log_visitor *visitor,
 
 loom_status loom_log_open(const char *path, const loom_log_visitor *visitor, loom_log **log,
                           loom_error *error) {
-  LOOM_TRY(make_parent(path, error));
+  if (loom_folder_make_parent(path, error) != LOOM_OK)
+    return loom_fail_at(error, LOOM_BAD_INPUT, "cannot write the log %s", path);
   loom_log *opened = malloc(sizeof *opened);
   if (!opened)
     return loom_fail(error, LOOM_NO_MEMORY, "out of memory");

@@ -17,7 +17,8 @@ typedef struct trials {
 
 /* When benchmarking must end, to leave time for learning from it and for the module. */
 static double deadline(const loom_run *run) {
-  return loom_run_end(run) - loom_run_shipping_seconds(run, run->tuning->seconds) - run->learn_seconds;
+  return loom_run_end(run) - loom_run_shipping_seconds(run, run->tuning->seconds) -
+         run->learn_seconds;
 }
 
 static int64_t trials_left(const loom_run *run) {

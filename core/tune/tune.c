@@ -83,10 +83,24 @@ static void close_run(loom_run *run) {
   loom_arena_clear(&run->arena);
 }
 
+/* The log must be open, so that it exists. */
+static loom_status check_save_path(const loom_run *run, loom_error *error) {
+  const char *path = loom_cost_model_save_path(run->cost_model);
+  if (!path)
+    return LOOM_OK;
+  if (run->log && loom_files_are_same(path, run->job->log_path))
+    return loom_fail(error, LOOM_BAD_INPUT,
+                     "cost_model.save: %s is the log, which is never overwritten", path);
+  return loom_file_prepare(path, error) == LOOM_OK
+             ? LOOM_OK
+             : loom_fail_at(error, LOOM_BAD_INPUT, "cost_model.save");
+}
+
 static loom_status tune(loom_run *run, loom_tune_summary *summary, loom_error *error) {
   LOOM_TRY(open_run(run, error));
   LOOM_TRY(loom_run_check_output(run, error));
   LOOM_TRY(loom_run_resume(run, error));
+  LOOM_TRY(check_save_path(run, error));
   loom_run_report(run, -1);
   /* Written first, as that shows how long to set aside for the tuned module. */
   LOOM_TRY(loom_run_write_default(run, error));

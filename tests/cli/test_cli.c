@@ -1,104 +1,13 @@
-/* Runs the loomtune program as a user would, in a folder of its own. */
-#include "support/test.h"
-
-#include <cJSON.h>
-#include <fcntl.h>
-#include <ftw.h>
+/* Each command, on a small matmul. */
 #include <math.h>
 #include <signal.h>
-#include <spawn.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/npy.h"
+#include "cli/fixture.h"
 
-#define WORDS(...) ((const char *const[]){LOOMTUNE, __VA_ARGS__, NULL})
 #define MATMUL "--workload", "matmul:m=7,n=33,k=19"
 enum { M = 7, N = 33, K = 19 };
-
-typedef struct fixture {
-  char folder[32];
-  loom_arena arena;
-  loom_text output, messages;
-  cJSON *json;
-  loom_error error;
-} fixture;
-
-static int set_up(void **state) {
-  fixture *f = *state = calloc(1, sizeof *f);
-  strcpy(f->folder, "/tmp/loom-cli-XXXXXX");
-  unsetenv("LOOMTUNE_PLUGIN_PATH");
-  return mkdtemp(f->folder) == NULL || chdir(f->folder) != 0;
-}
-
-static void forget_run(fixture *f) {
-  loom_text_clear(&f->output);
-  loom_text_clear(&f->messages);
-  cJSON_Delete(f->json);
-  f->json = NULL;
-}
-
-static int remove_entry(const char *path, const struct stat *about, int type, struct FTW *walk) {
-  (void)about, (void)type, (void)walk;
-  return remove(path);
-}
-
-static int tear_down(void **state) {
-  fixture *f = *state;
-  int status = nftw(f->folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
-  forget_run(f);
-  loom_arena_clear(&f->arena);
-  free(f);
-  return status;
-}
-
-/* Sends `signal_number`, unless it is 0, once the program has written to standard error. */
-static void run_signalled(fixture *f, int signal_number, int expected, const char *const *words) {
-  forget_run(f);
-  int ends[2];
-  assert_int_equal(pipe2(ends, O_CLOEXEC), 0);
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, 1, "stdout", O_WRONLY | O_CREAT | O_TRUNC, 0600);
-  posix_spawn_file_actions_adddup2(&actions, ends[1], 2);
-  pid_t child = 0;
-  assert_int_equal(posix_spawn(&child, words[0], &actions, NULL, (char *const *)words, environ), 0);
-  posix_spawn_file_actions_destroy(&actions);
-  close(ends[1]);
-  char chunk[512];
-  for (ssize_t length = 0; (length = read(ends[0], chunk, sizeof chunk)) > 0;) {
-    if (signal_number != 0 && f->messages.length == 0)
-      kill(child, signal_number);
-    loom_text_append(&f->messages, chunk, (size_t)length);
-  }
-  close(ends[0]);
-  int status = 0;
-  assert_int_equal(waitpid(child, &status, 0), child);
-  if (!WIFEXITED(status) || WEXITSTATUS(status) != expected)
-    fail_msg("%s ended with %#x: %s", words[1], status, loom_text_string(&f->messages));
-  assert_ok(loom_file_read("stdout", &f->output, &f->error), &f->error);
-  f->json = cJSON_ParseWithOpts(loom_text_string(&f->output), NULL, true);
-}
-
-static void run(fixture *f, int expected, const char *const *words) {
-  run_signalled(f, 0, expected, words);
-}
-
-static double number(const cJSON *object, const char *name) {
-  const cJSON *item = cJSON_GetObjectItem(object, name);
-  if (!cJSON_IsNumber(item))
-    fail_msg("the JSON has no number %s", name);
-  return cJSON_GetNumberValue(item);
-}
-
-static const char *text(const cJSON *object, const char *name) {
-  const char *value = cJSON_GetStringValue(cJSON_GetObjectItem(object, name));
-  assert_non_null(value);
-  return value;
-}
 
 static const float *write_matrix(fixture *f, const char *path, int rows, int columns) {
   float *data = LOOM_NEW(&f->arena, float, rows *columns);
@@ -249,8 +158,6 @@ static void every_command_and_plugin_describes_itself(void **state) {
   run(f, 0, WORDS("plugins", "show", "local"));
   assert_contains(f->output.data, "timeout: duration");
 }
-
-#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void) {
   const struct CMUnitTest tests[] = {
