@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/file.h"
 #include "base/numbers.h"
 
 typedef struct loom_weights_entry {
@@ -15,7 +16,7 @@ typedef struct loom_weights_entry {
 } loom_weights_entry;
 
 static loom_status cannot_write(const loom_weights_file *file, loom_error *error) {
-  return loom_fail(error, LOOM_FAILED, "%s: cannot write: %s", file->path, strerror(errno));
+  return loom_fail_to_write(file->path, errno, error);
 }
 
 static loom_status append(loom_weights_file *file, const void *data, size_t size_bytes,

@@ -130,3 +130,12 @@ loom_status loom_module_write(const loom_network *network, const char *const *tr
   loom_arena_clear(&self.arena);
   return status;
 }
+
+bool loom_module_would_replace(const char *folder, const char *path) {
+  char own[PATH_MAX];
+  for (int i = 0; i < FILE_COUNT; i++)
+    if (snprintf(own, sizeof own, "%s/%s", folder, file_names[i]) < (int)sizeof own &&
+        loom_files_are_same(own, path))
+      return true;
+  return false;
+}

@@ -11,4 +11,7 @@ loom_status loom_module_write(const loom_network *network, const char *const *tr
                               const loom_target *target, const char *prefix, const char *folder,
                               loom_error *error);
 
+/* Whether writing a module to `folder` would replace the file at `path`. */
+bool loom_module_would_replace(const char *folder, const char *path);
+
 #endif

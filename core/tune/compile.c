@@ -130,6 +130,7 @@ static int choose_traces(const compiler *state, const char **traces) {
 
 static loom_status compile(compiler *state, int *tuned_task_count, loom_error *error) {
   const loom_job *job = state->job;
+  LOOM_TRY(loom_job_protect_log(job, error));
   size_t count = (size_t)job->network->task_count;
   state->tasks = LOOM_NEW(&state->arena, compiled_task, count);
   const char **traces = LOOM_NEW(&state->arena, const char *, count);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "module/write.h"
 #include "space/task.h"
 
 enum { MOST_STALE_WARNINGS = 3 };
@@ -18,6 +19,15 @@ void loom_job_warn(const loom_job *job, const char *format, ...) {
   (void)vsnprintf(message.text, sizeof message.text, format, arguments);
   va_end(arguments);
   job->observer.warn(job->observer.context, message.text);
+}
+
+loom_status loom_job_protect_log(const loom_job *job, loom_error *error) {
+  if (!job->log_path || !job->output_path ||
+      !loom_module_would_replace(job->output_path, job->log_path))
+    return LOOM_OK;
+  return loom_fail(error, LOOM_BAD_INPUT,
+                   "the module in %s would overwrite the log %s; choose another --log or --output",
+                   job->output_path, job->log_path);
 }
 
 bool loom_job_weights_are_cold(const loom_job *job) {

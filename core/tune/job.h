@@ -7,6 +7,9 @@
 
 void loom_job_warn(const loom_job *job, const char *format, ...) LOOM_PRINTF(2, 3);
 
+/* Refuses a log that the module would replace. The log must exist by now. */
+loom_status loom_job_protect_log(const loom_job *job, loom_error *error);
+
 /* Whether the network's constants are too large to stay in the caches from one run to the next. */
 bool loom_job_weights_are_cold(const loom_job *job);
 

@@ -20,8 +20,6 @@
 
 /* Tuned code is larger than default code, and opening a module reads its weights. */
 #define WRITE_MARGIN 1.3
-/* A smaller lead of the default module may be noise, and the trials spoke against it. */
-#define CLEAR_LEAD 0.98
 /* Stands in for a task that has no time yet: 20 GFLOP/s. */
 #define GUESSED_FLOPS_PER_MS 2e7
 
@@ -181,7 +179,7 @@ loom_status loom_run_ship(loom_run *run, loom_tune_summary *summary, loom_error 
   LOOM_TRY(time_modules(run, folders, count, contestants, error));
   summary->latency_ms = contestants[0].median_ms;
   summary->untuned_latency_ms = differs ? contestants[1].median_ms : summary->latency_ms;
-  if (count == 1 || summary->untuned_latency_ms >= CLEAR_LEAD * summary->latency_ms)
+  if (count == 1 || summary->untuned_latency_ms >= summary->latency_ms)
     return LOOM_OK;
 
   loom_job_warn(run->job,

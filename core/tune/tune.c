@@ -100,6 +100,7 @@ static loom_status tune(loom_run *run, loom_tune_summary *summary, loom_error *e
   LOOM_TRY(open_run(run, error));
   LOOM_TRY(loom_run_check_output(run, error));
   LOOM_TRY(loom_run_resume(run, error));
+  LOOM_TRY(loom_job_protect_log(run->job, error));
   LOOM_TRY(check_save_path(run, error));
   loom_run_report(run, -1);
   /* Written first, as that shows how long to set aside for the tuned module. */

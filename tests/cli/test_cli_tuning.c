@@ -36,6 +36,18 @@ static void a_bad_place_for_the_cost_model_is_refused_before_any_trial(void **st
   assert_int_equal(cJSON_GetArraySize(f->json), 2);
 }
 
+static void a_module_never_overwrites_the_log(void **state) {
+  fixture *f = *state;
+  run(f, 0, WORDS("tune", MATMUL, "--trials=2", "--log=m/manifest.json"));
+  const char *const commands[] = {"tune", "compile"};
+  for (size_t i = 0; i < LOOM_COUNT(commands); i++) {
+    run(f, 2, WORDS(commands[i], MATMUL, "--log=m/manifest.json", "--output=./m/"));
+    assert_contains(f->messages.data, "would overwrite the log m/manifest.json");
+  }
+  run(f, 0, WORDS("records", "list", "m/manifest.json", "--json"));
+  assert_int_equal(cJSON_GetArraySize(f->json), 2);
+}
+
 static void each_strategy_ends_when_the_space_is_used_up(void **state) {
   fixture *f = *state;
   const char *const strategies[] = {"evolutionary", "replay-trace"};
@@ -87,6 +99,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       TEST(a_config_saves_the_cost_model_beside_itself_and_loads_it),
       TEST(a_bad_place_for_the_cost_model_is_refused_before_any_trial),
+      TEST(a_module_never_overwrites_the_log),
       TEST(each_strategy_ends_when_the_space_is_used_up),
       TEST(the_latency_is_printed_although_the_default_schedule_failed),
       TEST(code_for_a_cpu_that_is_not_here_compiles_but_never_runs),

@@ -229,7 +229,7 @@ static void trials_are_kept_exactly_and_a_second_run_resumes(void **state) {
   assert_int_equal(test->summary.trials, 11);
   assert_string_equal(test->summary.stopped_by, "trials");
   assert_true(test->summary.latency_ms > 0);
-  assert_true(0.98 * test->summary.latency_ms <= test->summary.untuned_latency_ms);
+  assert_true(test->summary.latency_ms <= test->summary.untuned_latency_ms);
   assert_true(has_module(test));
   assert_int_equal(read_log(test).count, 11);
 
