@@ -23,10 +23,14 @@ check_format() {
   c_files '*.[ch]' | xargs -0 clang-format-19 --dry-run --Werror
 }
 
-# Files that the build does not compile borrow the flags of their nearest neighbour.
+# Files that the build does not compile borrow the flags of their nearest neighbour, and the
+# example needs a module's header.
 check_c() {
-  c_files '*.c' | xargs -0 -n 1 -P "$(nproc)" clang-tidy-19 -p "$build_dir" --quiet 2>&1 |
-    sed -E '/^[0-9]+ warnings? generated\.$/d'
+  local module=$PWD/$build_dir/lint-module
+  "$build_dir/bin/loomtune" compile --workload matmul:m=1,n=1,k=1 --output "$module" || return
+  c_files '*.c' |
+    xargs -0 -n 1 -P "$(nproc)" clang-tidy-19 -p "$build_dir" --extra-arg="-I$module" --quiet 2>&1 |
+    sed -E '/^[0-9]* warnings? generated\.$/d'
 }
 
 lint() {

@@ -9,7 +9,7 @@ install_packages \
   gcc libc6-dev binutils cmake ninja-build pkgconf \
   llvm-19-dev lld-19 libxgboost-dev libhwloc-dev libyaml-dev libcjson-dev \
   libonnx-dev libprotobuf-c-dev protobuf-c-compiler \
-  libcmocka-dev libonnx-testdata qemu-user
+  libcmocka-dev libonnx-testdata
 
 configure "$@"
 cmake --build "$build_dir" --parallel "$(nproc)"
