@@ -52,5 +52,7 @@ function(loom_add_test name)
   target_link_libraries(${name} PRIVATE PkgConfig::CMOCKA ${ARGN})
   loom_sanitize(${name})
   add_test(NAME ${name} COMMAND ${name})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 300)
+  # Up to GCC 13, the leak checker can misread a plugin's thread-local block, and crash at exit.
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300
+                       ENVIRONMENT ASAN_OPTIONS=intercept_tls_get_addr=0)
 endfunction()
