@@ -41,10 +41,15 @@ typedef struct loom_nest {
   const loom_stage *stage;
   const int64_t *extents;        /* by loop */
   int variables[LOOM_MAX_LOOPS]; /* by leaf position; -1 for a leaf with no loop here */
+  const int *order;              /* the positions, outermost first; NULL for the stage's order */
   const loom_expr *axes[LOOM_MAX_AXES];
   int guard_count;
   loom_guard guards[LOOM_MAX_LOOPS / 2 + LOOM_MAX_RANK];
 } loom_nest;
+
+static inline int loom_nest_position(const loom_nest *nest, int place) {
+  return nest->order != NULL ? nest->order[place] : place;
+}
 
 /* nest.c */
 
@@ -52,6 +57,11 @@ typedef struct loom_nest {
  * Those before keep their variables in `outer`, which may be NULL when `first` is 0. */
 void loom_nest_bind(loom_lowering *lowering, loom_nest *nest, const loom_nest *outer, int first,
                     uint32_t axes, int depth);
+
+/* An order for a nest that copies `operand`, in which the leaves from `first` on walk through the
+ * source as it lies in memory, which is what prefetchers follow. */
+void loom_order_by_source(const loom_stage *stage, int first, const loom_expr *operand,
+                          int order[LOOM_MAX_LOOPS]);
 
 typedef struct loom_open_loop {
   loom_stmt header;

@@ -3,9 +3,9 @@
 #include "schedule/axes.h"
 
 /* Nests side by side share variables, so each says again what its own ones are. */
-static void know_leaves(loom_lowering *lowering, const loom_nest *nest, int first) {
-  for (int position = first; position < nest->stage->leaf_count; position++)
-    if (nest->variables[position] >= 0)
+static void know_leaves(loom_lowering *lowering, const loom_nest *nest, int depth) {
+  for (int position = 0; position < nest->stage->leaf_count; position++)
+    if (nest->variables[position] >= depth)
       loom_know_extent(&lowering->known, nest->variables[position],
                        nest->extents[nest->stage->leaves[position]]);
 }
@@ -23,7 +23,9 @@ void loom_nest_bind(loom_lowering *lowering, loom_nest *nest, const loom_nest *o
   const loom_stage *stage = nest->stage;
   const loom_expr *zero = loom_index(builder, 0);
   const loom_expr *values[LOOM_MAX_LOOPS];
-  for (int position = 0; position < stage->leaf_count; position++) {
+  int first_variable = depth;
+  for (int place = 0; place < stage->leaf_count; place++) {
+    int position = loom_nest_position(nest, place);
     int id = stage->leaves[position];
     int variable = position < first ? outer->variables[position] : -1;
     bool loops = position >= first && (stage->loops[id].axes & axes) != 0 && nest->extents[id] > 1;
@@ -34,7 +36,7 @@ void loom_nest_bind(loom_lowering *lowering, loom_nest *nest, const loom_nest *o
     nest->variables[position] = variable;
     values[id] = variable >= 0 ? loom_variable(builder, variable) : zero;
   }
-  know_leaves(lowering, nest, first);
+  know_leaves(lowering, nest, first_variable);
   loom_derive_values(builder, stage, nest->extents, values);
   nest->guard_count = 0;
   for (int id = 0; id < stage->loop_count; id++)
@@ -46,6 +48,29 @@ void loom_nest_bind(loom_lowering *lowering, loom_nest *nest, const loom_nest *o
     nest->axes[axis] = origin != NULL ? loom_add(builder, origin, values[axis]) : values[axis];
     if (origin != NULL && (axes & loom_bit(axis)) != 0)
       add_guard(lowering, nest, nest->axes[axis], stage->tensor.shape.extents[axis]);
+  }
+}
+
+/* The first index of the read that the loop moves. Lanes stay innermost. */
+static int source_axis(const loom_loop *loop, const loom_expr *read) {
+  int axis = 0;
+  while (axis < read->read.rank &&
+         (loom_about(read->read.indices[axis])->variables & loop->axes) == 0)
+    axis++;
+  return loop->kind == LOOM_LOOP_VECTOR ? LOOM_MAX_RANK + 1 : axis;
+}
+
+void loom_order_by_source(const loom_stage *stage, int first, const loom_expr *operand,
+                          int order[LOOM_MAX_LOOPS]) {
+  loom_reads reads;
+  loom_find_reads(&operand, 1, UINT64_MAX, &reads);
+  int axes[LOOM_MAX_LOOPS];
+  for (int position = 0; position < stage->leaf_count; position++) {
+    axes[position] = source_axis(&stage->loops[stage->leaves[position]], reads.items[0]);
+    int place = position;
+    for (; place > first && axes[order[place - 1]] > axes[position]; place--)
+      order[place] = order[place - 1];
+    order[place] = position;
   }
 }
 
@@ -112,7 +137,7 @@ void loom_nest_open(loom_lowering *lowering, const loom_nest *nest, int position
                                           loom_index(builder, nest->extents[id]), NULL}},
       .condition = loom_integer(builder, LOOM_BOOL, true),
       .facts_before = lowering->known.facts};
-  know_leaves(lowering, nest, position);
+  know_leaves(lowering, nest, variable);
   for (int g = 0; g < nest->guard_count; g++)
     if (loom_about(nest->guards[g].value)->variables & loom_bit(variable))
       apply_guard(lowering, &nest->guards[g], open);

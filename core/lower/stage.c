@@ -202,14 +202,17 @@ typedef struct sweep {
   loom_open_loop loops[LOOM_MAX_DEPTH];
 } sweep;
 
-static void open_sweep(frame *f, const tile *kept, int depth, sweep *over) {
+static void open_sweep(frame *f, const tile *kept, const int *order, int depth, sweep *over) {
+  over->nest.order = order;
   over->nest.stage = f->stage;
   over->nest.extents = f->extents;
   over->count = 0;
   loom_nest_bind(f->lowering, &over->nest, &f->main, kept->first, kept->axes, depth);
-  for (int position = kept->first; position < f->stage->leaf_count; position++)
+  for (int place = kept->first; place < f->stage->leaf_count; place++) {
+    int position = loom_nest_position(&over->nest, place);
     if (over->nest.variables[position] >= 0)
       loom_nest_open(f->lowering, &over->nest, position, &over->loops[over->count++]);
+  }
   /* Only registers need constant indices; elsewhere unrolling would mostly add build time. */
   for (int i = 0; kept->buffers[0]->scope != LOOM_SCOPE_REGISTER && i < over->count - 2; i++)
     over->loops[i].header.loop.kind = LOOM_LOOP_SERIAL;
@@ -224,7 +227,7 @@ static const loom_stmt *close_sweep(frame *f, const sweep *over, const loom_stmt
 /* Moves each element of a tile in from the accumulator around it, or else starts it afresh. */
 static const loom_stmt *start_tile(frame *f, const tile *kept, place at) {
   sweep over;
-  open_sweep(f, kept, at.depth, &over);
+  open_sweep(f, kept, NULL, at.depth, &over);
   const loom_expr *values[LOOM_MAX_COMPONENTS];
   if (at.accumulator != NULL)
     load_tile(f, at.accumulator, &over.nest, values);
@@ -234,7 +237,7 @@ static const loom_stmt *start_tile(frame *f, const tile *kept, place at) {
 
 static const loom_stmt *write_back(frame *f, const tile *kept, place at) {
   sweep over;
-  open_sweep(f, kept, at.depth, &over);
+  open_sweep(f, kept, NULL, at.depth, &over);
   const loom_expr *values[LOOM_MAX_COMPONENTS];
   load_tile(f, kept, &over.nest, values);
   if (at.accumulator != NULL)
@@ -287,7 +290,9 @@ static const loom_stmt *lower_copies(frame *f, place at, uint64_t tensors) {
   cached.tile = make_tile(f, f->lowering->schedule->stages[tensor]->tensor.name, at.position,
                           (uint32_t)loom_about(value)->variables, &value->type.dtype, 1);
   sweep over;
-  open_sweep(f, &cached.tile, at.depth, &over);
+  int order[LOOM_MAX_LOOPS];
+  loom_order_by_source(f->stage, at.position, value, order);
+  open_sweep(f, &cached.tile, order, at.depth, &over);
   value = lower_value((reader){f, &over.nest, NULL, NULL}, value);
   const loom_stmt *work = close_sweep(f, &over, store_tile(f, &cached.tile, &over.nest, &value));
   f->copies = &cached;

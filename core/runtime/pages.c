@@ -6,24 +6,19 @@
 
 #include "base/numbers.h"
 
-enum {
-  HUGE_PAGE_BYTES = 2 << 20,
-  FIRST_TLB_BYTES = 64 * 4096, /* what the first-level TLB reaches with small pages */
-};
-
 bool loom_pages_map(loom_pages *pages, size_t size_bytes) {
   if (size_bytes > INT64_MAX / 2)
     return false;
-  bool huge = size_bytes >= FIRST_TLB_BYTES;
-  size_t whole_bytes = loom_round_up((int64_t)size_bytes, HUGE_PAGE_BYTES);
-  size_t mapping_bytes = huge ? whole_bytes + HUGE_PAGE_BYTES : FIRST_TLB_BYTES;
+  bool huge = size_bytes >= LOOM_FIRST_TLB_BYTES;
+  size_t whole_bytes = loom_round_up((int64_t)size_bytes, LOOM_HUGE_PAGE_BYTES);
+  size_t mapping_bytes = huge ? whole_bytes + LOOM_HUGE_PAGE_BYTES : LOOM_FIRST_TLB_BYTES;
   char *mapping =
       mmap(NULL, mapping_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapping == MAP_FAILED)
     return false;
   *pages = (loom_pages){.data = mapping, .mapping = mapping, .mapping_bytes = mapping_bytes};
   if (huge) {
-    pages->data += -(uintptr_t)mapping % HUGE_PAGE_BYTES;
+    pages->data += -(uintptr_t)mapping % LOOM_HUGE_PAGE_BYTES;
     madvise(pages->data, whole_bytes, MADV_HUGEPAGE); /* if refused, small pages do */
   }
   return true;

@@ -5,6 +5,11 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+enum {
+  LOOM_HUGE_PAGE_BYTES = 2 << 20,
+  LOOM_FIRST_TLB_BYTES = 64 * 4096, /* what the first-level TLB reaches with small pages */
+};
+
 /* Holds nothing when zeroed. */
 typedef struct loom_pages {
   char *data;

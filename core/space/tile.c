@@ -10,6 +10,8 @@
 
 /* A reduction block shorter than this spends too long moving its accumulators. */
 enum { MIN_REDUCTION_BLOCK = 32 };
+/* A copy pays once this many tiles read it, and all but vanishes beside this many rows. */
+enum { WORTH_A_COPY = 6, ROWS_PER_COPY = 256 };
 
 /* The loops along the rows, or along the columns; -1 for each where there are no rows. */
 typedef struct side {
@@ -103,6 +105,20 @@ static double bytes_along(const tiling *t, uint32_t axes, const side *along) {
   return elements * sizeof(float) / (double)(along->tile_count * along->tile_size);
 }
 
+/* Whether the rows share an input that cannot be packed ahead. */
+static bool needs_panels(const tiling *t, const loom_access *access) {
+  return loom_moves_along(access, t->subject->pattern.last_axis) && !access->packable &&
+         (access->axes & t->row_axes) == 0;
+}
+
+/* Whether a block is likely to copy such an input, which changes the sizes that suit it. */
+static bool copies_panels(const tiling *t) {
+  bool copies = false;
+  for (int i = 0; i < t->subject->pattern.count; i++)
+    copies |= needs_panels(t, &t->subject->pattern.accesses[i]);
+  return copies && t->rows.tile_count >= WORTH_A_COPY;
+}
+
 /* How busy the threads are with this many equal parts, with a little gain for parts to spare. */
 static double balance(const tiling *t, double parts) {
   double threads = t->subject->threads;
@@ -142,13 +158,18 @@ static void make_cache_blocks(tiling *t) {
     double row_bytes = bytes_along(t, t->row_axes, &t->rows) / parts +
                        (double)t->columns.tile_size * sizeof(float);
     double fitting = (double)subject->decider->hardware->l2_bytes / 2 / row_bytes;
-    make_blocks(t, "row_block", &t->rows, fmin(all, fmax(fitting, 64)),
+    make_blocks(t, "row_block", &t->rows,
+                fmin(all, fmax(fitting, copies_panels(t) ? ROWS_PER_COPY : 64)),
                 t->columns.tile_count < 2 * (int64_t)subject->threads ? parts : 0);
     parts *= (double)loom_extent_of(subject, t->rows.block);
   }
   double columns = (double)(t->columns.tile_count * t->columns.tile_size);
   double shared = subject->threads > 1 ? fmin(1, parts / (4.0 * subject->threads)) : 1;
-  make_blocks(t, "column_block", &t->columns, columns * shared, parts);
+  /* The copy and the block's partial sums must then fit L2 together. */
+  double most = copies_panels(t) ? (double)subject->decider->hardware->l2_bytes / 4 /
+                                       sizeof(float) / ROWS_PER_COPY
+                                 : columns;
+  make_blocks(t, "column_block", &t->columns, fmin(most, columns * shared), parts);
 }
 
 /* Cuts the longest reducing axis, so that a column of tiles keeps its input in a nearer cache. */
@@ -199,7 +220,7 @@ static void copy_operands(tiling *t, int block, const side *outer) {
     bool in_columns = loom_moves_along(access, last);
     int64_t reuse = in_columns ? t->rows.tiles_per_block : t->columns.tiles_per_block;
     loom_operand operand;
-    if ((in_columns && (access->packable || (access->axes & t->row_axes) != 0)) ||
+    if ((in_columns && !needs_panels(t, access)) ||
         (access->axes & subject->pattern.reducing) == 0 ||
         (subject->stage->cached & loom_bit(access->tensor)) != 0 ||
         !loom_find_operand(subject->schedule->builder, subject->stage, access->tensor, &operand))
@@ -207,11 +228,19 @@ static void copy_operands(tiling *t, int block, const side *outer) {
     bool awkward = !loom_suits_vectors(access, last) || operand.part->kind != LOOM_EXPR_READ;
     if (reuse < 2 && !awkward)
       continue;
-    double odds = awkward || (in_columns && reuse >= 6) ? 3 : 0.15;
-    const char *name = loom_builder_name(subject->schedule->builder, "copy_%d", access->tensor);
-    if (loom_decide_whether(subject->decider, subject->number, name, odds))
+    /* 1 copies a line of tiles at a time, which stays in a nearer cache. 2 copies the whole block,
+     * in longer runs of the source. */
+    double odds = awkward || (in_columns && reuse >= WORTH_A_COPY) ? 3 : 0.15;
+    loom_choices ways = {0};
+    loom_offer(&ways, 0, 1);
+    if (in_columns == (outer == &t->columns) && outer->tiles_per_block > 1)
+      loom_offer(&ways, 1, in_columns ? odds / 2 : odds);
+    loom_offer(&ways, 2, odds);
+    int64_t way =
+        decide(t, loom_builder_name(subject->schedule->builder, "copy_%d", access->tensor), &ways);
+    if (way != 0)
       loom_cache_read(subject->schedule, subject->number, access->tensor,
-                      in_columns == (outer == &t->columns) ? outer->tile : block);
+                      way == 1 ? outer->tile : block);
   }
 }
 

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/numbers.h"
+#include "runtime/pages.h"
 
 /* The start of a region seldom meets a guard page, so a margin before it is watched instead. */
 enum { MARGIN_BYTES = 256, POISON = 0xff };
@@ -26,18 +27,26 @@ static loom_status protect(const loom_region *region, int access, loom_error *er
   return LOOM_OK;
 }
 
+/* Large regions get huge pages, as a module's tensors do: the size of a page decides which lines
+ * share a set of L2, and so which schedule is fastest. */
 static loom_status map_pages(loom_region *region, size_t capacity_bytes, loom_error *error) {
   loom_region_clear(region);
-  int flags = MAP_PRIVATE | MAP_ANONYMOUS;
-  uint8_t *guard = mmap(NULL, capacity_bytes + 2 * page_bytes(), PROT_NONE, flags, -1, 0);
-  if (guard == MAP_FAILED)
+  size_t unit = capacity_bytes >= LOOM_FIRST_TLB_BYTES ? LOOM_HUGE_PAGE_BYTES : page_bytes();
+  capacity_bytes = (size_t)loom_round_up((int64_t)capacity_bytes, (int64_t)unit);
+  size_t mapping_bytes = capacity_bytes + 2 * unit;
+  uint8_t *mapping = mmap(NULL, mapping_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapping == MAP_FAILED)
     return cannot_map(capacity_bytes, error);
-  *region = (loom_region){.pages = guard + page_bytes(), .capacity_bytes = capacity_bytes};
-  if (mmap(region->pages, capacity_bytes, PROT_READ | PROT_WRITE, flags | MAP_FIXED | MAP_POPULATE,
-           -1, 0) != MAP_FAILED)
-    return LOOM_OK;
-  loom_status status = cannot_map(capacity_bytes, error);
-  loom_region_clear(region);
+  *region = (loom_region){.pages = mapping + unit - (uintptr_t)mapping % unit,
+                          .capacity_bytes = capacity_bytes,
+                          .mapping = mapping,
+                          .mapping_bytes = mapping_bytes};
+  madvise(region->pages, capacity_bytes, MADV_HUGEPAGE); /* if refused, small pages do */
+  loom_status status = protect(region, PROT_READ | PROT_WRITE, error);
+  if (status == LOOM_OK)
+    memset(region->pages, 0, capacity_bytes);
+  else
+    loom_region_clear(region);
   return status;
 }
 
@@ -68,6 +77,6 @@ bool loom_region_underrun(const loom_region *region) {
 
 void loom_region_clear(loom_region *region) {
   if (region->pages != NULL)
-    munmap(region->pages - page_bytes(), region->capacity_bytes + 2 * page_bytes());
+    munmap(region->mapping, region->mapping_bytes);
   *region = (loom_region){0};
 }

@@ -8,8 +8,10 @@
 typedef struct loom_region {
   uint8_t *data;
   size_t size_bytes;
-  uint8_t *pages; /* between the two guard pages */
+  uint8_t *pages; /* between the guard pages */
   size_t capacity_bytes;
+  uint8_t *mapping; /* with them */
+  size_t mapping_bytes;
 } loom_region;
 
 /* Leaves the region writable, with any contents and no page yet to fault in. Keeps its pages where
