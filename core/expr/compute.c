@@ -111,8 +111,7 @@ double loom_compute_flops(const loom_compute *compute) {
   double flops = 0;
   for (int t = 0; t < compute->tensor_count; t++) {
     const loom_tensor *stage = &compute->tensors[t];
-    double points =
-        (double)loom_shape_count(&stage->shape) * (double)loom_shape_count(&stage->reduction);
+    double points = loom_point_count(stage);
     for (int c = 0; !loom_is_placeholder(stage) && c < stage->component_count; c++) {
       flops += points * count_flops(stage->values[c]);
       flops += stage->reduction.rank > 0 ? points * count_flops(stage->combiners[c]) : 0;

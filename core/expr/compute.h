@@ -52,6 +52,11 @@ static inline int64_t loom_axis_extent(const loom_tensor *tensor, int axis) {
   return axis < rank ? tensor->shape.extents[axis] : tensor->reduction.extents[axis - rank];
 }
 
+/* How often a stage's values are evaluated: its elements times its reduction's length. */
+static inline double loom_point_count(const loom_tensor *tensor) {
+  return (double)loom_shape_count(&tensor->shape) * (double)loom_shape_count(&tensor->reduction);
+}
+
 /* A letter: from i for the shape, from r for the reduction. */
 const char *loom_axis_name(const loom_tensor *tensor, int axis);
 

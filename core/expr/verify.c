@@ -74,8 +74,7 @@ static bool has_valid_form(const loom_tensor *tensor) {
   return shape->rank >= 0 && shape->rank <= LOOM_MAX_RANK && loom_shape_count(shape) > 0 &&
          reduction->rank >= 0 &&
          reduction->rank <= (loom_is_placeholder(tensor) ? 0 : LOOM_MAX_RANK) &&
-         loom_shape_count(reduction) > 0 &&
-         (double)loom_shape_count(shape) * (double)loom_shape_count(reduction) < 0x1p52 &&
+         loom_shape_count(reduction) > 0 && loom_point_count(tensor) < 0x1p52 &&
          tensor->component_count >= 1 && tensor->component_count <= most_components;
 }
 

@@ -12,8 +12,7 @@ static bool can_fold(const loom_compute *compute) {
     if (tensor->role == LOOM_ROLE_INPUT)
       return false;
     if (tensor->role != LOOM_ROLE_CONSTANT)
-      points +=
-          (double)loom_shape_count(&tensor->shape) * (double)loom_shape_count(&tensor->reduction);
+      points += loom_point_count(tensor);
   }
   return points <= MAX_FOLDED_POINTS;
 }

@@ -40,3 +40,11 @@ void loom_packing_apply(const loom_packing *packing, size_t element_bytes, const
                         int64_t source_count, void *packed) {
   pack_axis(&(packer){packing, source, source_count, packed}, element_bytes, 0, packing->offset);
 }
+
+bool loom_packing_equal(const loom_packing *a, const loom_packing *b) {
+  if (a == NULL || b == NULL)
+    return a == b;
+  return a->rank == b->rank && a->offset == b->offset &&
+         memcmp(a->extents, b->extents, a->rank * sizeof a->extents[0]) == 0 &&
+         memcmp(a->strides, b->strides, a->rank * sizeof a->strides[0]) == 0;
+}

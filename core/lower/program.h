@@ -13,6 +13,9 @@ typedef struct loom_packing {
   int64_t extents[LOOM_MAX_PACK_RANK], strides[LOOM_MAX_PACK_RANK];
 } loom_packing;
 
+/* NULL, for no packing, equals only NULL. */
+bool loom_packing_equal(const loom_packing *a, const loom_packing *b);
+
 /* Fills `packed`. Where the view leaves the source's `source_count` elements, it holds zeros. */
 void loom_packing_apply(const loom_packing *packing, size_t element_bytes, const void *source,
                         int64_t source_count, void *packed);

@@ -49,19 +49,11 @@ static loom_status append_constant(loom_weights_file *file, const loom_value *co
   return status;
 }
 
-static bool same_packing(const loom_packing *a, const loom_packing *b) {
-  if (a == NULL || b == NULL)
-    return a == b;
-  return a->rank == b->rank && a->offset == b->offset &&
-         memcmp(a->extents, b->extents, a->rank * sizeof a->extents[0]) == 0 &&
-         memcmp(a->strides, b->strides, a->rank * sizeof a->strides[0]) == 0;
-}
-
 loom_status loom_weights_add(loom_weights_file *file, const loom_value *constant,
                              const loom_packing *packing, int64_t *offset_bytes,
                              loom_error *error) {
   for (const loom_weights_entry *entry = file->entries; entry != NULL; entry = entry->next) {
-    if (entry->constant == constant && same_packing(entry->packing, packing)) {
+    if (entry->constant == constant && loom_packing_equal(entry->packing, packing)) {
       *offset_bytes = entry->offset_bytes;
       return LOOM_OK;
     }

@@ -147,10 +147,6 @@ void loom_compute_at(loom_schedule *schedule, int stage, int host, int loop) {
   APPLY(schedule, LOOM_STEP_COMPUTE_AT, stage, host, loop);
 }
 
-void loom_compute_root(loom_schedule *schedule, int stage) {
-  APPLY(schedule, LOOM_STEP_COMPUTE_ROOT, stage);
-}
-
 void loom_inline(loom_schedule *schedule, int stage) {
   APPLY(schedule, LOOM_STEP_INLINE, stage);
 }

@@ -25,7 +25,6 @@ void loom_unroll(loom_schedule *schedule, int stage, int loop);
 /* Computes, in each iteration of the host's loop, the part of the stage that it needs. Every
  * consumer must be the host, or be computed in that loop or a deeper one of the host. */
 void loom_compute_at(loom_schedule *schedule, int stage, int host, int loop);
-void loom_compute_root(loom_schedule *schedule, int stage);
 void loom_inline(loom_schedule *schedule, int stage);
 /* Applies a reduction's only consumer, which must be element-wise, as each result is stored. */
 void loom_fuse_consumer(loom_schedule *schedule, int stage);

@@ -8,10 +8,6 @@ enum { MAX_INLINED_SIZE = 2048 };
 /* Below this many points, waking threads for a split reduction costs more than it gains. */
 enum { THREADED_REDUCTION = 1 << 15 };
 
-static double points_of(const loom_tensor *tensor) {
-  return (double)loom_shape_count(&tensor->shape) * (double)loom_shape_count(&tensor->reduction);
-}
-
 static int count_reads(const loom_expr *expr, int tensor) {
   if ((loom_about(expr)->tensors & loom_bit(tensor)) == 0)
     return 0;
@@ -47,8 +43,9 @@ static void consider_inlining(loom_decider *decider, int number) {
       if (added * 4 + loom_about(consumer->values[c])->size > MAX_INLINED_SIZE)
         return;
     }
-    uses += points_of(consumer) / points_of(tensor);
-    feeds_a_tile |= consumer->reduction.rank > 0 && points_of(consumer) > 4 * points_of(tensor);
+    uses += loom_point_count(consumer) / loom_point_count(tensor);
+    feeds_a_tile |=
+        consumer->reduction.rank > 0 && loom_point_count(consumer) > 4 * loom_point_count(tensor);
   }
   double odds = only_moves_data(tensor->values[0]) && !feeds_a_tile ? 2 : 0.1;
   if (tensor->values[0]->kind == LOOM_EXPR_READ)
@@ -113,7 +110,7 @@ static int split_for_threads(loom_subject *subject) {
   int64_t results = loom_shape_count(&tensor->shape);
   if (subject->threads == 1 || subject->pattern.reducing == 0 || !has_room_to_split(subject) ||
       results >= (int64_t)subject->threads * subject->lanes * 4 ||
-      points_of(tensor) < THREADED_REDUCTION)
+      loom_point_count(tensor) < THREADED_REDUCTION)
     return -1;
   int axis = loom_order_reduction(subject).ids[0];
   for (int other = tensor->shape.rank; other < loom_axis_count(tensor); other++)

@@ -1,6 +1,8 @@
 /* The rule for stages that reuse nothing, such as copies and pools. From the outside in:
  *
  *   parallel parts, other spatial loops, reduction, unrolled vectors, lanes */
+#include <math.h>
+
 #include "base/numbers.h"
 #include "space/rules.h"
 
@@ -65,10 +67,8 @@ static void make_vectors(loom_subject *subject, int *loop, loom_loops *innermost
 /* Fuses just enough of the outer loops, since a fused loop pays for divisions. */
 static void make_parts(loom_subject *subject, int *loops, int count) {
   const loom_tensor *tensor = &subject->stage->tensor;
-  double points =
-      (double)loom_shape_count(&tensor->shape) * (double)loom_shape_count(&tensor->reduction);
-  double ideal = points / POINTS_PER_PART < 8.0 * subject->threads ? points / POINTS_PER_PART
-                                                                   : 8.0 * subject->threads;
+  double points = loom_point_count(tensor);
+  double ideal = fmin(points / POINTS_PER_PART, 8.0 * subject->threads);
   loom_choices choices = {0};
   loom_offer(&choices, 1, loom_closeness(1, ideal));
   for (int64_t parts = subject->threads; parts <= 64 * (int64_t)subject->threads; parts *= 4)

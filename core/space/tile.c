@@ -96,13 +96,13 @@ static void make_register_tile(tiling *t) {
   t->rows = (side){-1, tiles, line.inner, tile.rows, loom_extent_of(subject, tiles), 1};
 }
 
-/* The bytes of input that one more row, or column, brings. */
-static double bytes_along(const tiling *t, uint32_t axes, const side *along) {
+/* The bytes of input that one more row brings. */
+static double input_bytes_per_row(const tiling *t) {
   double elements = 1;
   for (int i = 0; i < t->subject->pattern.count; i++)
-    if (t->subject->pattern.accesses[i].axes & axes)
+    if (t->subject->pattern.accesses[i].axes & t->row_axes)
       elements += (double)t->subject->pattern.accesses[i].count;
-  return elements * sizeof(float) / (double)(along->tile_count * along->tile_size);
+  return elements * sizeof(float) / (double)(t->rows.tile_count * t->rows.tile_size);
 }
 
 /* Whether the rows share an input that cannot be packed ahead. */
@@ -155,8 +155,8 @@ static void make_cache_blocks(tiling *t) {
     parts *= (double)loom_extent_of(subject, t->batch.ids[i]);
   if (t->rows.tile >= 0) {
     double all = (double)(t->rows.tile_count * t->rows.tile_size);
-    double row_bytes = bytes_along(t, t->row_axes, &t->rows) / parts +
-                       (double)t->columns.tile_size * sizeof(float);
+    double row_bytes =
+        input_bytes_per_row(t) / parts + (double)t->columns.tile_size * sizeof(float);
     double fitting = (double)subject->decider->hardware->l2_bytes / 2 / row_bytes;
     make_blocks(t, "row_block", &t->rows,
                 fmin(all, fmax(fitting, copies_panels(t) ? ROWS_PER_COPY : 64)),

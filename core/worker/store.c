@@ -63,13 +63,9 @@ loom_status loom_store_exam(loom_store *store, const char *compute_text, uint64_
 }
 
 static bool same_packing(const loom_build_argument *a, const loom_build_argument *b) {
-  const loom_packing *left = &a->packing;
-  const loom_packing *right = &b->packing;
   return a->kind == LOOM_ARGUMENT_PACKED && b->kind == LOOM_ARGUMENT_PACKED &&
-         a->tensor == b->tensor && a->size_bytes == b->size_bytes && left->rank == right->rank &&
-         left->offset == right->offset &&
-         memcmp(left->extents, right->extents, sizeof left->extents) == 0 &&
-         memcmp(left->strides, right->strides, sizeof left->strides) == 0;
+         a->tensor == b->tensor && a->size_bytes == b->size_bytes &&
+         loom_packing_equal(&a->packing, &b->packing);
 }
 
 /* The spare that holds the argument already, or else one of its kind to reuse, or a new one. */
