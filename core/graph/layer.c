@@ -27,9 +27,6 @@ int loom_layer_operand(loom_layer *layer, loom_edge *edge) {
   for (int t = 0; t < layer->compute.tensor_count; t++)
     if (layer->edges[t] == edge)
       return t;
-  if (loom_shape_count(&edge->shape) == 0)
-    loom_builder_fail(layer->builder, LOOM_UNSUPPORTED, "'%s' is empty, which is not supported",
-                      edge->name);
   bool constant = edge->data != NULL;
   int tensor = loom_compute_placeholder(layer->builder, &layer->compute, constant ? "w" : "x",
                                         constant ? LOOM_ROLE_CONSTANT : LOOM_ROLE_INPUT,
@@ -83,10 +80,9 @@ const loom_expr *loom_layer_reduce_axis(loom_layer *layer, const loom_shape *sha
 }
 
 static bool can_hold(loom_layer *layer, const loom_shape *shape) {
-  int64_t count = loom_shape_count(shape);
-  if (count <= 0)
-    loom_builder_fail(layer->builder, LOOM_UNSUPPORTED, "a tensor of %s is %s",
-                      loom_shape_text(layer->builder, shape), count == 0 ? "empty" : "too large");
+  if (loom_shape_count(shape) < 0)
+    loom_builder_fail(layer->builder, LOOM_UNSUPPORTED, "a tensor of %s is too large",
+                      loom_shape_text(layer->builder, shape));
   return !loom_layer_failed(layer);
 }
 

@@ -116,15 +116,22 @@ static loom_status import_node(importer *state, const Onnx__NodeProto *proto) {
                          .layer = &layer,
                          .output = proto->output[0],
                          .input_count = (int)proto->n_input};
+  bool *wanted = loom_builder_alloc(builder, proto->n_output, sizeof *wanted);
+  node.outputs = loom_builder_alloc(builder, proto->n_output, sizeof *node.outputs);
+  LOOM_TRY(builder->status);
+  for (; (size_t)node.output_count < proto->n_output; node.output_count++)
+    wanted[node.output_count] = *proto->output[node.output_count] != '\0';
+  node.wanted = wanted;
   for (size_t i = 0; i < proto->n_input; i++)
     if (*proto->input[i] != '\0')
       LOOM_TRY(use(state, proto->input[i], &node.inputs[i]));
-  loom_edge *result = loom_onnx_build(&node);
+  node.outputs[0] = loom_onnx_build(&node);
   LOOM_TRY(builder->status);
   for (size_t i = 0; i < proto->n_output; i++)
     if (*proto->output[i] != '\0')
       LOOM_TRY(define(state, proto->output[i],
-                      i == 0 ? (definition){.edge = result} : (definition){.unbuilt = proto}));
+                      node.outputs[i] ? (definition){.edge = node.outputs[i]}
+                                      : (definition){.unbuilt = proto}));
   return LOOM_OK;
 }
 
@@ -146,11 +153,8 @@ static loom_status import_outputs(importer *state) {
   return LOOM_OK;
 }
 
-/* Frees the file's bytes as soon as they are unpacked, so that weights are held only twice. */
-static loom_status import_model(importer *state, loom_text *file, const loom_bindings *bindings) {
-  const Onnx__ModelProto *model = NULL;
-  LOOM_TRY(loom_onnx_decode(file, &state->messages, &model, state->error));
-  loom_text_clear(file);
+static loom_status import_model(importer *state, const Onnx__ModelProto *model,
+                                const loom_bindings *bindings) {
   state->model = model->graph;
   LOOM_TRY(loom_onnx_check_support(model, &state->opset, state->error));
   LOOM_TRY(import_initializers(state));
@@ -165,9 +169,25 @@ static loom_status import_model(importer *state, loom_text *file, const loom_bin
   return import_outputs(state);
 }
 
+loom_status loom_onnx_import(const Onnx__ModelProto *model, const char *folder,
+                             const loom_bindings *bindings, loom_network **network,
+                             loom_error *error) {
+  static const loom_bindings none = {0};
+  (void)folder;
+  *network = NULL;
+  importer state = {.error = error};
+  loom_graph_start(&state.graph, error);
+  loom_status status = import_model(&state, model, bindings == NULL ? &none : bindings);
+  hdestroy_r(&state.definitions);
+  loom_arena_clear(&state.messages);
+  if (status == LOOM_OK)
+    status = loom_graph_finish(&state.graph, network);
+  loom_arena_clear(&state.graph.arena);
+  return status;
+}
+
 loom_status loom_onnx_load(const char *path, const loom_bindings *bindings, loom_network **network,
                            loom_error *error) {
-  static const loom_bindings none = {0};
   *network = NULL;
   loom_text file = {0};
   loom_status status = loom_file_read(path, &file, error);
@@ -175,14 +195,12 @@ loom_status loom_onnx_load(const char *path, const loom_bindings *bindings, loom
     loom_text_clear(&file);
     return status;
   }
-  importer state = {.error = error};
-  loom_graph_start(&state.graph, error);
-  status = import_model(&state, &file, bindings == NULL ? &none : bindings);
+  loom_arena messages = {0};
+  const Onnx__ModelProto *model = NULL;
+  status = loom_onnx_decode(&file, &messages, &model, error);
   loom_text_clear(&file);
-  hdestroy_r(&state.definitions);
-  loom_arena_clear(&state.messages);
   if (status == LOOM_OK)
-    status = loom_graph_finish(&state.graph, network);
-  loom_arena_clear(&state.graph.arena);
+    status = loom_onnx_import(model, NULL, bindings, network, error);
+  loom_arena_clear(&messages);
   return status == LOOM_OK ? status : loom_fail_at(error, status, "%s", path);
 }

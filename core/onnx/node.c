@@ -149,10 +149,28 @@ const loom_expr *loom_onnx_read(loom_onnx_node *node, loom_edge *edge, const loo
   return loom_layer_broadcast(node->layer, loom_layer_operand(node->layer, edge), shape);
 }
 
-loom_edge *loom_onnx_finish(loom_onnx_node *node, int stage) {
+loom_edge *loom_onnx_empty(loom_onnx_node *node, loom_dtype dtype, const loom_shape *shape) {
+  return loom_graph_constant(node->graph, node->output, dtype, shape);
+}
+
+static loom_edge *end_layer(loom_onnx_node *node, int stage) {
   loom_layer *layer = node->layer;
+  if (loom_layer_failed(layer))
+    return NULL;
+  const loom_tensor *tensors = layer->compute.tensors;
+  if (loom_shape_count(&tensors[stage].shape) == 0)
+    return loom_onnx_empty(node, tensors[stage].dtypes[0], &tensors[stage].shape);
+  for (int t = 0; t < layer->compute.tensor_count; t++)
+    if (loom_point_count(&tensors[t]) == 0)
+      return loom_onnx_refuse(node, "a result that is computed from an empty tensor");
   loom_edge *result = loom_graph_result(node->graph, layer, stage, node->output);
   loom_fold_or_append(node->graph, layer);
+  return result;
+}
+
+loom_edge *loom_onnx_finish(loom_onnx_node *node, int stage) {
+  loom_layer *layer = node->layer;
+  loom_edge *result = end_layer(node, stage);
   *layer = (loom_layer){.builder = layer->builder,
                         .name = layer->name,
                         .label = layer->label,
@@ -162,4 +180,23 @@ loom_edge *loom_onnx_finish(loom_onnx_node *node, int stage) {
 
 loom_edge *loom_onnx_map(loom_onnx_node *node, const loom_shape *shape, const loom_expr *value) {
   return loom_onnx_finish(node, loom_layer_map(node->layer, node->layer->label, shape, value));
+}
+
+bool loom_onnx_wants(const loom_onnx_node *node, int index) {
+  return index < node->output_count && node->wanted[index];
+}
+
+static bool is_input(const loom_onnx_node *node, const loom_edge *edge) {
+  for (int i = 0; i < node->input_count; i++)
+    if (node->inputs[i] == edge)
+      return true;
+  return false;
+}
+
+void loom_onnx_set_output(loom_onnx_node *node, int index, loom_edge *edge) {
+  if (!loom_onnx_wants(node, index) || edge == NULL)
+    return;
+  if (!is_input(node, edge))
+    edge->name = loom_builder_name(node->builder, "%s", node->proto->output[index]);
+  node->outputs[index] = edge;
 }

@@ -21,8 +21,12 @@ typedef struct loom_onnx_node {
   loom_layer *layer;
   const char *output; /* the first output's name */
   int input_count;
-  /* NULL where left out. None is empty, but for a constant list of integers after the first. */
+  /* NULL where left out. Unless the row takes empty inputs, none is empty but for a list of
+   * integers after the first. An empty edge is a constant. */
   loom_edge *inputs[LOOM_ONNX_MAX_INPUTS];
+  int output_count;
+  const bool *wanted;  /* for each output */
+  loom_edge **outputs; /* see loom_onnx_set_output */
   uint64_t attributes_read;
 } loom_onnx_node;
 
@@ -70,8 +74,17 @@ void loom_onnx_widen(loom_onnx_node *node, loom_shape *shape, const loom_shape *
  */
 const loom_expr *loom_onnx_read(loom_onnx_node *node, loom_edge *edge, const loom_shape *shape);
 /* Ends the layer with this stage as its result, or with a new stage. The node may then write
- * another. They give NULL on failure. */
+ * another. They give NULL on failure. An empty result is a constant, and its layer is dropped; any
+ * other layer must not have an empty tensor. */
 loom_edge *loom_onnx_finish(loom_onnx_node *node, int stage);
 loom_edge *loom_onnx_map(loom_onnx_node *node, const loom_shape *shape, const loom_expr *value);
+/* A constant with no elements. The shape has an extent of 0. */
+loom_edge *loom_onnx_empty(loom_onnx_node *node, loom_dtype dtype, const loom_shape *shape);
+
+/* Whether the node has this output, and the model's outputs depend on it. */
+bool loom_onnx_wants(const loom_onnx_node *node, int index);
+/* Gives the edge of an output after the first; harmless for one that the node does not have. A
+ * wanted output that is never set is refused. */
+void loom_onnx_set_output(loom_onnx_node *node, int index, loom_edge *edge);
 
 #endif

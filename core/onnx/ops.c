@@ -29,7 +29,8 @@ static void check_input(loom_onnx_node *node, int index) {
                       "'%s' is %s, and only float32 is supported here", edge->name,
                       loom_dtype_name(edge->dtype));
   bool is_list = index > 0 && edge->shape.rank == 1 && edge->dtype == LOOM_INT64;
-  if (loom_shape_count(&edge->shape) == 0 && !is_list)
+  bool takes_empty = node->op->takes_empty || node->op->build == NULL;
+  if (loom_shape_count(&edge->shape) == 0 && !is_list && !takes_empty)
     loom_builder_fail(node->builder, LOOM_UNSUPPORTED, "'%s' is empty, which is not supported",
                       edge->name);
 }

@@ -12,7 +12,9 @@ struct loom_onnx_op {
   bool variadic;          /* takes any number of inputs, and none may be left out */
   bool any_type;          /* otherwise the inputs that must be there are float32 */
   bool follows_layout;    /* its axes keep their meaning, so it may write as its operands lie */
+  bool takes_empty;       /* `build` copes with empty inputs; `map` and `combine` always do */
   const char *ignores[3]; /* attributes that cannot change the result in inference */
+  const char *limits;     /* for docs/operators.md: what is refused, or must be a constant */
 
   /* A row has one of these three. An operator that works on each element has `map`; one that folds
    * the elements of its broadcast inputs has `combine`. `build` gives the first output's edge. */
