@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "base/numbers.h"
+#include "graph/indices.h"
 
 /* What a window's stage ranges over. */
 typedef struct sweep {
@@ -19,10 +20,6 @@ static int64_t count_positions(const loom_window_axis *axis, int64_t extent, boo
   int64_t last = rounds_up ? loom_ceil_div(room, axis->stride) : loom_floor_div(room, axis->stride);
   bool starts_in_padding = last * axis->stride >= axis->before + extent;
   return rounds_up && starts_in_padding ? last : last + 1;
-}
-
-static const loom_expr *times(loom_builder *builder, const loom_expr *index, int64_t factor) {
-  return loom_mul(builder, index, loom_index(builder, factor));
 }
 
 static bool start_sweep(loom_layer *layer, loom_edge *x, const loom_window *window, double fill,
@@ -47,8 +44,8 @@ static bool start_sweep(loom_layer *layer, loom_edge *x, const loom_window *wind
     padded.extents[a] = (positions - 1) * axis->stride + span;
     pads = pads || axis->before > 0 || padded.extents[a] > extent;
     made->tap.at[a] = loom_layer_reduce_axis(layer, &made->shape, &made->reduction, axis->size);
-    made->element.at[a] = loom_add(builder, times(builder, made->element.at[a], axis->stride),
-                                   times(builder, made->tap.at[a], axis->dilation));
+    made->element.at[a] = loom_add(builder, loom_times(builder, made->element.at[a], axis->stride),
+                                   loom_times(builder, made->tap.at[a], axis->dilation));
   }
   if (pads)
     made->source = loom_layer_pad(layer, made->source, &padded, before, loom_real(builder, fill));
@@ -89,7 +86,8 @@ int loom_conv(loom_layer *layer, loom_edge *x, loom_edge *weights, loom_edge *bi
   if (groups > 1) {
     const loom_expr *group =
         loom_div(builder, over.tap.at[0], loom_index(builder, outputs / groups));
-    over.element.at[1] = loom_add(builder, times(builder, group, group_inputs), over.tap.at[1]);
+    over.element.at[1] =
+        loom_add(builder, loom_times(builder, group, group_inputs), over.tap.at[1]);
   }
   const loom_expr *product = loom_mul(builder, loom_layer_read(layer, over.source, over.element),
                                       loom_layer_read(layer, filter, over.tap));
@@ -123,7 +121,7 @@ int loom_max_pool(loom_layer *layer, loom_edge *x, const loom_window *window) {
 static const loom_expr *taps_before(loom_builder *builder, const loom_window_axis *axis,
                                     const loom_expr *position, int64_t limit) {
   const loom_expr *reach = loom_sub(builder, loom_index(builder, limit + axis->dilation - 1),
-                                    times(builder, position, axis->stride));
+                                    loom_times(builder, position, axis->stride));
   const loom_expr *taps = loom_div(builder, reach, loom_index(builder, axis->dilation));
   return loom_min(builder, loom_index(builder, axis->size),
                   loom_max(builder, loom_index(builder, 0), taps));

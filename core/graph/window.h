@@ -25,6 +25,16 @@ static inline int64_t loom_window_span(const loom_window_axis *axis) {
 /* The weights are [output channel, input channel in its group, window...]. `bias` may be NULL. */
 int loom_conv(loom_layer *layer, loom_edge *x, loom_edge *weights, loom_edge *bias,
               const loom_window *window, int64_t groups);
+/* The extent that a transposed convolution makes of an input's. Its padding is cut off the output,
+ * and negative padding adds to it: an output padding of 1 takes 1 from `after`. */
+static inline int64_t loom_transposed_extent(const loom_window_axis *axis, int64_t extent) {
+  return (extent - 1) * axis->stride + loom_window_span(axis) - axis->before - axis->after;
+}
+
+/* The weights are [input channel, output channel in its group, window...], with up to 3 spatial
+ * axes. `bias` may be NULL. Internal stages can have more axes than x; channels stay axis 1. */
+int loom_transposed_conv(loom_layer *layer, loom_edge *x, loom_edge *weights, loom_edge *bias,
+                         const loom_window *window, int64_t groups);
 /* Adds a bias stage after the stage of a conv that has none. */
 int loom_conv_bias(loom_layer *layer, int sum, loom_edge *bias);
 int loom_max_pool(loom_layer *layer, loom_edge *x, const loom_window *window);
