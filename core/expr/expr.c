@@ -140,6 +140,18 @@ static int64_t fold(loom_binary_op op, int64_t a, int64_t b) {
     return a && b;
   case LOOM_OR:
     return a || b;
+  case LOOM_QUOTIENT:
+    return b == 0 || b == -1 ? fold(LOOM_MUL, a, b) : a / b;
+  case LOOM_REMAINDER:
+    return b == 0 || b == -1 ? 0 : a % b;
+  case LOOM_BIT_AND:
+    return a & b;
+  case LOOM_BIT_OR:
+    return a | b;
+  case LOOM_BIT_XOR:
+    return a ^ b;
+  case LOOM_POW:
+    break;
   }
   return 0;
 }
@@ -206,6 +218,18 @@ const loom_expr *loom_cast(loom_builder *builder, loom_dtype dtype, const loom_e
     return loom_integer(builder, dtype, operand->integer);
   return make(builder,
               &(loom_expr){LOOM_EXPR_CAST, {dtype, operand->type.lanes}, .operand = operand});
+}
+
+const loom_expr *loom_guard_index(loom_builder *builder, const loom_expr *index, int64_t extent) {
+  if (index->type.dtype != LOOM_INT64 && index->type.dtype != LOOM_INT32)
+    return loom_builder_fail(builder, LOOM_BAD_INPUT, "an index must be int64 or int32, not %s",
+                             loom_dtype_name(index->type.dtype));
+  index = loom_cast(builder, LOOM_INT64, index);
+  /* A product, since a select over reads would become a branch, which no loop can hoist. */
+  const loom_expr *zero = loom_index(builder, 0);
+  const loom_expr *from_end = loom_cast(builder, LOOM_INT64, loom_less(builder, index, zero));
+  index = loom_add(builder, index, loom_mul(builder, from_end, loom_index(builder, extent)));
+  return loom_min(builder, loom_index(builder, extent - 1), loom_max(builder, zero, index));
 }
 
 const loom_expr *loom_read(loom_builder *builder, loom_dtype dtype, int tensor, int component,

@@ -39,6 +39,9 @@ const loom_expr *loom_binary(loom_builder *builder, loom_binary_op op, const loo
 const loom_expr *loom_select(loom_builder *builder, const loom_expr *condition,
                              const loom_expr *if_true, const loom_expr *if_false);
 const loom_expr *loom_cast(loom_builder *builder, loom_dtype dtype, const loom_expr *operand);
+/* Makes an index of an int32 or int64 that comes from data: it counts from the end if negative, and
+ * is then clamped into [0, extent). */
+const loom_expr *loom_guard_index(loom_builder *builder, const loom_expr *index, int64_t extent);
 /* Unchecked against the tensor: prefer loom_compute_read. */
 const loom_expr *loom_read(loom_builder *builder, loom_dtype dtype, int tensor, int component,
                            int rank, const loom_expr *const *indices);

@@ -10,6 +10,13 @@ const loom_op loom_unary_ops[] = {
     [LOOM_LOG] = {.name = "log", .takes = LOOM_TAKES_REAL},
     [LOOM_TANH] = {.name = "tanh", .takes = LOOM_TAKES_REAL},
     [LOOM_ERF] = {.name = "erf", .takes = LOOM_TAKES_REAL},
+    [LOOM_FLOOR] = {.name = "floor", .takes = LOOM_TAKES_REAL},
+    [LOOM_CEIL] = {.name = "ceil", .takes = LOOM_TAKES_REAL},
+    [LOOM_ROUND] = {.name = "round", .takes = LOOM_TAKES_REAL},
+    [LOOM_SIN] = {.name = "sin", .takes = LOOM_TAKES_REAL},
+    [LOOM_COS] = {.name = "cos", .takes = LOOM_TAKES_REAL},
+    [LOOM_ATAN] = {.name = "atan", .takes = LOOM_TAKES_REAL},
+    [LOOM_LOG1P] = {.name = "log1p", .takes = LOOM_TAKES_REAL},
 };
 
 const loom_op loom_binary_ops[] = {
@@ -37,6 +44,12 @@ const loom_op loom_binary_ops[] = {
                     .compares = true},
     [LOOM_AND] = {.name = "and", .symbol = "&&", .precedence = 2, .takes = LOOM_TAKES_BOOL},
     [LOOM_OR] = {.name = "or", .symbol = "||", .precedence = 1, .takes = LOOM_TAKES_BOOL},
+    [LOOM_QUOTIENT] = {.name = "quotient", .takes = LOOM_TAKES_INTEGER},
+    [LOOM_REMAINDER] = {.name = "remainder", .takes = LOOM_TAKES_NUMBER},
+    [LOOM_POW] = {.name = "pow", .takes = LOOM_TAKES_REAL},
+    [LOOM_BIT_AND] = {.name = "bitand", .takes = LOOM_TAKES_INTEGER},
+    [LOOM_BIT_OR] = {.name = "bitor", .takes = LOOM_TAKES_INTEGER},
+    [LOOM_BIT_XOR] = {.name = "bitxor", .takes = LOOM_TAKES_INTEGER},
 };
 
 const char *loom_op_name(const loom_expr *expr) {

@@ -5,7 +5,7 @@
 #include "loom/program.h"
 
 enum { LOOM_TAKES_REAL = 1, LOOM_TAKES_INTEGER = 2, LOOM_TAKES_BOOL = 4, LOOM_TAKES_NUMBER = 3 };
-enum { LOOM_UNARY_COUNT = LOOM_ERF + 1, LOOM_BINARY_COUNT = LOOM_OR + 1 };
+enum { LOOM_UNARY_COUNT = LOOM_LOG1P + 1, LOOM_BINARY_COUNT = LOOM_BIT_XOR + 1 };
 
 typedef struct loom_op {
   const char *name;   /* in canonical text, so it never changes */

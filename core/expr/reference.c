@@ -80,6 +80,20 @@ static value apply_unary(loom_unary_op op, loom_dtype dtype, value x) {
     return (value){.real = log(x.real)};
   case LOOM_TANH:
     return (value){.real = tanh(x.real)};
+  case LOOM_FLOOR:
+    return (value){.real = floorf((float)x.real)};
+  case LOOM_CEIL:
+    return (value){.real = ceilf((float)x.real)};
+  case LOOM_ROUND:
+    return (value){.real = nearbyintf((float)x.real)};
+  case LOOM_SIN:
+    return (value){.real = sin(x.real)};
+  case LOOM_COS:
+    return (value){.real = cos(x.real)};
+  case LOOM_ATAN:
+    return (value){.real = atan(x.real)};
+  case LOOM_LOG1P:
+    return (value){.real = log1p(x.real)};
   case LOOM_ERF:
     break;
   }
@@ -115,6 +129,21 @@ static value apply_binary(loom_binary_op op, loom_dtype dtype, value a, value b)
     return (value){.integer = real ? a.real == b.real : x == y};
   case LOOM_AND:
     return (value){.integer = x && y};
+  case LOOM_QUOTIENT:
+    return wrapped(dtype,
+                   b.integer == 0 || b.integer == -1 ? x * y : (uint64_t)(a.integer / b.integer));
+  case LOOM_REMAINDER:
+    if (real)
+      return (value){.real = fmodf((float)a.real, (float)b.real)};
+    return (value){.integer = b.integer == 0 || b.integer == -1 ? 0 : a.integer % b.integer};
+  case LOOM_POW:
+    return (value){.real = pow(a.real, b.real)};
+  case LOOM_BIT_AND:
+    return wrapped(dtype, x & y);
+  case LOOM_BIT_OR:
+    return wrapped(dtype, x | y);
+  case LOOM_BIT_XOR:
+    return wrapped(dtype, x ^ y);
   case LOOM_OR:
     break;
   }

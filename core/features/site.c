@@ -60,6 +60,12 @@ static double evaluate(const loom_expr *expr, const point *at) {
   case LOOM_EQUAL:
   case LOOM_AND:
   case LOOM_OR:
+  case LOOM_QUOTIENT:
+  case LOOM_REMAINDER:
+  case LOOM_POW:
+  case LOOM_BIT_AND:
+  case LOOM_BIT_OR:
+  case LOOM_BIT_XOR:
     break;
   }
   return 0;

@@ -7,6 +7,7 @@ add_dependencies(target_fixture llvm-x86)
 
 loom_add_test(test_x86_options target_fixture)
 loom_add_test(test_x86_values target_fixture)
+loom_add_test(test_x86_maths target_fixture)
 loom_add_test(test_x86_memory target_fixture loom_llvm)
 loom_add_test(test_x86_loops target_fixture loom_llvm_c)
 loom_add_test(test_x86_lowered target_fixture loom_lower)

@@ -1,11 +1,9 @@
-/* Compiled arithmetic against C and libm. */
-#include <float.h>
+/* Compiled arithmetic against C. */
 #include <math.h>
 
 #include "fixture.h"
 
 #define LANES 8
-#define SAMPLES 200000
 
 static const loom_expr *first_lanes(fixture *f, loom_dtype dtype, const void *values) {
   const loom_buffer *buffer = argument(f, dtype, LANES);
@@ -20,57 +18,8 @@ static const void *result(fixture *f, const loom_expr *value) {
   return data_of(f, buffer);
 }
 
-static void fill_samples(float *x) {
-  static const float special[] = {0,      -0.0F,   1,        -1,      INFINITY, -INFINITY, NAN,
-                                  -1e4F,  1e4F,    -3.4e38F, FLT_MAX, FLT_MIN,  1e-42F,    88.72F,
-                                  88.73F, -87.34F, -103,     0.625F,  4};
-  loom_random random = loom_random_start(1, 0);
-  for (int i = 0; i < SAMPLES; i++) {
-    uint32_t bits = (uint32_t)loom_random_bits(&random);
-    if (i % 4 == 0)
-      memcpy(&x[i], &bits, sizeof bits);
-    else
-      x[i] = (float)((loom_random_unit(&random) * 2 - 1) * (i % 4 == 1 ? 100 : 4));
-  }
-  memcpy(x, special, sizeof special);
-}
-
-static bool is_close(float got, double want) {
-  if (isnan(want))
-    return isnan(got);
-  if (isinf((float)want) || want == 0)
-    return got == (float)want && !signbit(got) == !signbit(want);
-  return fabs(got - want) <= 2e-7 * fabs(want) + FLT_TRUE_MIN;
-}
-
-static void functions_match_libm(void **state) {
-  static const struct {
-    loom_unary_op op;
-    double (*exact)(double);
-  } rows[] = {{LOOM_EXP, exp}, {LOOM_LOG, log},   {LOOM_TANH, tanh},
-              {LOOM_ERF, erf}, {LOOM_SQRT, sqrt}, {LOOM_ABS, fabs}};
-  static const int widths[] = {1, 5, 16};
-  fixture *f = *state;
-  loom_builder *b = &f->builder;
-  const loom_buffer *input = argument(f, LOOM_FLOAT32, SAMPLES);
-  float *x = data_of(f, input);
-  fill_samples(x);
-  for (size_t c = 0; c < LOOM_COUNT(rows) * 3; c++) {
-    int lanes = widths[c % 3];
-    const loom_expr *at = affine(f, 0, lanes, 0);
-    const loom_expr *value =
-        loom_unary(b, rows[c / 3].op, loom_load_lanes(b, input, at, lanes, NULL, false));
-    append(f, loop(f, LOOM_LOOP_SERIAL, 0, loom_index(b, SAMPLES / lanes),
-                   store(f, argument(f, LOOM_FLOAT32, SAMPLES), at, value)));
-  }
-  run(f);
-  for (size_t c = 0; c < LOOM_COUNT(rows) * 3; c++)
-    for (int i = 0; i < SAMPLES; i++) {
-      float got = ((float *)f->data[1 + c])[i];
-      double want = rows[c / 3].exact(x[i]);
-      if (!is_close(got, want))
-        fail_msg("function %zu of %.9g gives %.9g, not %.9g", c / 3, x[i], got, want);
-    }
+static bool is_same(float got, float want) {
+  return isnan(want) ? isnan(got) : got == want && !signbit(got) == !signbit(want);
 }
 
 static void a_nan_compares_false_and_passes_on_the_right(void **state) {
@@ -90,9 +39,9 @@ static void a_nan_compares_false_and_passes_on_the_right(void **state) {
   const bool *strictly = result(f, loom_and(b, is_at_most, loom_unary(b, LOOM_NOT, is_equal)));
   run(f);
   for (int i = 0; i < LANES; i++) {
-    assert_true(is_close(least[i], x[i] < y[i] ? x[i] : y[i]));
-    assert_true(is_close(most[i], x[i] > y[i] ? x[i] : y[i]));
-    assert_true(is_close(chosen[i], x[i] < y[i] ? x[i] / y[i] : -y[i]));
+    assert_true(is_same(least[i], x[i] < y[i] ? x[i] : y[i]));
+    assert_true(is_same(most[i], x[i] > y[i] ? x[i] : y[i]));
+    assert_true(is_same(chosen[i], x[i] < y[i] ? x[i] / y[i] : -y[i]));
     assert_int_equal(either[i], x[i] <= y[i]);
     assert_int_equal(strictly[i], x[i] < y[i]);
   }
@@ -117,6 +66,26 @@ static void integer_division_rounds_down(void **state) {
       assert_int_equal(div32[i], narrow[i] / d - (narrow[i] % d < 0));
       assert_int_equal(mod32[i], (narrow[i] % d + d) % d);
     }
+  }
+}
+
+static void division_by_data_truncates_and_never_traps(void **state) {
+  static const int32_t x[LANES] = {7, -7, 7, -7, 5, 0, INT32_MIN, 9};
+  static const int32_t y[LANES] = {2, 2, -2, -2, 0, 0, -1, -1};
+  static const int32_t quotients[LANES] = {3, -3, -3, 3, 0, 0, INT32_MIN, -9};
+  static const int32_t remainders[LANES] = {1, -1, 1, -1};
+  fixture *f = *state;
+  loom_builder *b = &f->builder;
+  const loom_expr *left = first_lanes(f, LOOM_INT32, x), *right = first_lanes(f, LOOM_INT32, y);
+  const int32_t *quotient = result(f, loom_binary(b, LOOM_QUOTIENT, left, right));
+  const int32_t *rest = result(f, loom_binary(b, LOOM_REMAINDER, left, right));
+  const int64_t *wide = result(f, loom_binary(b, LOOM_QUOTIENT, loom_cast(b, LOOM_INT64, left),
+                                              loom_cast(b, LOOM_INT64, right)));
+  run(f);
+  for (int i = 0; i < LANES; i++) {
+    assert_int_equal(quotient[i], quotients[i]);
+    assert_int_equal(rest[i], remainders[i]);
+    assert_int_equal(wide[i], y[i] == 0 ? 0 : (int64_t)x[i] / y[i]);
   }
 }
 
@@ -154,9 +123,9 @@ static void casts_truncate_and_saturate(void **state) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {
-      TEST_ON_EACH_CPU(functions_match_libm),
       TEST_ON_EACH_CPU(a_nan_compares_false_and_passes_on_the_right),
       TEST_ON_EACH_CPU(integer_division_rounds_down),
+      TEST_ON_EACH_CPU(division_by_data_truncates_and_never_traps),
       TEST_ON_EACH_CPU(casts_truncate_and_saturate),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

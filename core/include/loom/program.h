@@ -38,6 +38,13 @@ typedef enum loom_unary_op {
   LOOM_LOG,
   LOOM_TANH,
   LOOM_ERF,
+  LOOM_FLOOR,
+  LOOM_CEIL,
+  LOOM_ROUND, /* ties go to the even neighbour */
+  LOOM_SIN,
+  LOOM_COS,
+  LOOM_ATAN,
+  LOOM_LOG1P, /* log(1 + x), accurate for a tiny x too */
 } loom_unary_op;
 
 typedef enum loom_binary_op {
@@ -52,7 +59,13 @@ typedef enum loom_binary_op {
   LOOM_LESS_EQUAL,
   LOOM_EQUAL, /* all three are false for a NaN */
   LOOM_AND,
-  LOOM_OR, /* both evaluate both sides */
+  LOOM_OR,        /* both evaluate both sides */
+  LOOM_QUOTIENT,  /* integers only, by any divisor: goes towards zero and wraps; x / 0 is 0 */
+  LOOM_REMAINDER, /* has the left's sign, as C's % and fmod do; an integer's by 0 is 0 */
+  LOOM_POW,       /* floats only, with C's special cases */
+  LOOM_BIT_AND,
+  LOOM_BIT_OR,
+  LOOM_BIT_XOR,
 } loom_binary_op;
 
 typedef enum loom_expr_kind {

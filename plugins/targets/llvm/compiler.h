@@ -12,6 +12,8 @@ typedef struct loom_llvm_machine {
   const char *tune_cpu;     /* chooses and orders instructions, but adds none */
   int vector_bits;
   bool masks_tails;    /* a masked access is the cheapest way to move, say, 5 lanes */
+  bool cannot_round;   /* floor and its kin would be calls to libm */
+  bool cannot_fuse;    /* a multiply-add rounds twice */
   const char *runtime; /* the runtime's object, a file beside this library */
   const char *libc;    /* the C library for model.so to depend on, or NULL */
 } loom_llvm_machine;

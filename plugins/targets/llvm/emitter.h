@@ -82,6 +82,15 @@ LLVMValueRef loom_emit_exp(loom_emitter *emitter, LLVMValueRef x);
 LLVMValueRef loom_emit_log(loom_emitter *emitter, LLVMValueRef x);
 LLVMValueRef loom_emit_tanh(loom_emitter *emitter, LLVMValueRef x);
 LLVMValueRef loom_emit_erf(loom_emitter *emitter, LLVMValueRef x);
+LLVMValueRef loom_emit_floor(loom_emitter *emitter, LLVMValueRef x);
+LLVMValueRef loom_emit_ceil(loom_emitter *emitter, LLVMValueRef x);
+LLVMValueRef loom_emit_round(loom_emitter *emitter, LLVMValueRef x);
+LLVMValueRef loom_emit_log1p(loom_emitter *emitter, LLVMValueRef x);
+LLVMValueRef loom_emit_sin(loom_emitter *emitter, LLVMValueRef x);
+LLVMValueRef loom_emit_cos(loom_emitter *emitter, LLVMValueRef x);
+LLVMValueRef loom_emit_atan(loom_emitter *emitter, LLVMValueRef x);
+LLVMValueRef loom_emit_pow(loom_emitter *emitter, LLVMValueRef x, LLVMValueRef y);
+LLVMValueRef loom_emit_fmod(loom_emitter *emitter, LLVMValueRef x, LLVMValueRef y);
 
 /* expression.c */
 

@@ -27,6 +27,20 @@ static LLVMValueRef emit_unary(loom_emitter *emitter, const loom_expr *expr) {
     return loom_emit_tanh(emitter, x);
   case LOOM_ERF:
     return loom_emit_erf(emitter, x);
+  case LOOM_FLOOR:
+    return loom_emit_floor(emitter, x);
+  case LOOM_CEIL:
+    return loom_emit_ceil(emitter, x);
+  case LOOM_ROUND:
+    return loom_emit_round(emitter, x);
+  case LOOM_SIN:
+    return loom_emit_sin(emitter, x);
+  case LOOM_COS:
+    return loom_emit_cos(emitter, x);
+  case LOOM_ATAN:
+    return loom_emit_atan(emitter, x);
+  case LOOM_LOG1P:
+    return loom_emit_log1p(emitter, x);
   }
   return loom_emit_refused(emitter, expr, "an unknown unary operation");
 }
@@ -75,6 +89,21 @@ static LLVMValueRef divide(loom_emitter *emitter, const loom_expr *expr, LLVMVal
                    : quotient;
 }
 
+/* Division towards zero, or its remainder. The instruction traps on 0, and can on -1, so these
+ * divide by 1 instead: their quotient is x * y, and their remainder 0. */
+static LLVMValueRef divide_by_data(loom_emitter *emitter, loom_binary_op op, LLVMValueRef x,
+                                   LLVMValueRef y) {
+  LLVMBuilderRef builder = emitter->builder;
+  LLVMValueRef one = loom_emit_integer(LLVMTypeOf(y), 1);
+  LLVMValueRef traps =
+      LLVMBuildICmp(builder, LLVMIntULE, LLVMBuildAdd(builder, y, one, ""), one, "");
+  LLVMValueRef divisor = LLVMBuildSelect(builder, traps, one, y, "");
+  if (op == LOOM_REMAINDER)
+    return LLVMBuildSRem(builder, x, divisor, "");
+  LLVMValueRef quotient = LLVMBuildSDiv(builder, x, divisor, "");
+  return LLVMBuildSelect(builder, traps, LLVMBuildMul(builder, x, y, ""), quotient, "");
+}
+
 static LLVMValueRef emit_binary(loom_emitter *emitter, const loom_expr *expr) {
   LLVMBuilderRef builder = emitter->builder;
   size_t loads_before = emitter->load_count;
@@ -110,9 +139,19 @@ static LLVMValueRef emit_binary(loom_emitter *emitter, const loom_expr *expr) {
   case LOOM_EQUAL:
     return compare(emitter, expr, left, right);
   case LOOM_AND:
+  case LOOM_BIT_AND:
     return LLVMBuildAnd(builder, left, right, "");
   case LOOM_OR:
+  case LOOM_BIT_OR:
     return LLVMBuildOr(builder, left, right, "");
+  case LOOM_BIT_XOR:
+    return LLVMBuildXor(builder, left, right, "");
+  case LOOM_QUOTIENT:
+  case LOOM_REMAINDER:
+    return real ? loom_emit_fmod(emitter, left, right)
+                : divide_by_data(emitter, expr->binary.op, left, right);
+  case LOOM_POW:
+    return loom_emit_pow(emitter, left, right);
   }
   return loom_emit_refused(emitter, expr, "an unknown binary operation");
 }

@@ -138,6 +138,8 @@ static void describe_machine(x86_target *target, const loom_x86_cpu *cpu) {
                                         .features = target->features,
                                         .tune_cpu = cpu->name,
                                         .vector_bits = target->hardware.vector_bytes * 8,
+                                        .cannot_round = !loom_x86_has(cpu, "sse4.2"),
+                                        .cannot_fuse = !loom_x86_has(cpu, "fma"),
                                         .masks_tails = loom_x86_has(cpu, "avx512f"),
                                         .runtime = "runtime-x86_64.o",
                                         .libc = find_libc()};
