@@ -4,8 +4,7 @@
 #include "base/file.h"
 #include "base/npy.h"
 #include "base/suggest.h"
-#include "cli/command.h"
-#include "module/module.h"
+#include "cli/instance.h"
 
 /* As "float32 1x3x224x224". */
 static const char *describe(loom_dtype dtype, const loom_shape *shape, loom_arena *arena) {
@@ -106,7 +105,7 @@ static loom_status run(loom_invocation *call, loom_error *error) {
   if (call->config.run_output == NULL)
     return loom_fail(error, LOOM_BAD_INPUT, "run needs --output DIR");
   loom_module *module = NULL;
-  LOOM_TRY(loom_module_open(call->operands.words[0], call->config.threads, &module, error));
+  LOOM_TRY(loom_invocation_open_module(call, &module, error));
   loom_status status = run_module(call, module, error);
   loom_module_close(module);
   return status;

@@ -294,6 +294,10 @@ static loom_config gather(const resolver *self) {
       .run_input_count = self->file_counts[LOOM_KEY_RUN_INPUT],
       .run_inputs = self->files[LOOM_KEY_RUN_INPUT],
       .run_output = values[LOOM_KEY_RUN_OUTPUT].text,
+      .pin = values[LOOM_KEY_RUN_PIN].integer != 0,
+      .profile = values[LOOM_KEY_BENCH_PROFILE].integer != 0,
+      .spin_seconds = values[LOOM_KEY_RUN_SPIN].text != NULL ? values[LOOM_KEY_RUN_SPIN].real : -1,
+      .bench_seconds = values[LOOM_KEY_BENCH_TIME].real,
       .json = values[LOOM_KEY_JSON].integer != 0,
   };
 }

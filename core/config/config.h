@@ -19,6 +19,9 @@ typedef struct loom_config {
   int run_input_count;
   const loom_constant_binding *run_inputs;
   const char *run_output;
+  bool pin, profile;
+  double spin_seconds; /* negative when not given */
+  double bench_seconds;
   bool json;
 } loom_config;
 

@@ -14,67 +14,9 @@ typedef struct binder {
   const loom_program *const *programs;
   loom_weights_file weights;
   loom_plan plan;
-  loom_text arguments, launches;
+  loom_text *blob;
+  loom_text arguments, operands, launches, layers;
 } binder;
-
-static loom_status bind_value(binder *self, const loom_value *value, const loom_packing *packing,
-                              loom_plan_argument *bound, loom_error *error) {
-  if (packing != NULL && value->kind != LOOM_VALUE_CONSTANT)
-    return loom_fail(error, LOOM_ILLEGAL_STEP, "cannot pack a value that is not a constant");
-  switch (value->kind) {
-  case LOOM_VALUE_INPUT:
-    *bound = (loom_plan_argument){LOOM_REGION_INPUT, value->position};
-    break;
-  case LOOM_VALUE_OUTPUT:
-    *bound = (loom_plan_argument){LOOM_REGION_OUTPUT, value->position};
-    break;
-  case LOOM_VALUE_INTERNAL:
-    *bound = (loom_plan_argument){LOOM_REGION_WORKSPACE, value->offset_bytes};
-    break;
-  case LOOM_VALUE_CONSTANT:
-    bound->region = LOOM_REGION_WEIGHTS;
-    return loom_weights_add(&self->weights, value, packing, &bound->place, error);
-  }
-  return LOOM_OK;
-}
-
-/* Scratch dies with its call, so every call's starts at the end of the network's own values. */
-static loom_status bind_arguments(binder *self, const loom_call *call, loom_error *error) {
-  const loom_program *program = self->programs[call->task];
-  int64_t end_bytes = self->network->workspace_bytes;
-  for (int i = 0; i < program->argument_count; i++) {
-    const loom_argument *argument = &program->arguments[i];
-    loom_plan_argument bound = {LOOM_REGION_WORKSPACE, 0};
-    if (argument->kind == LOOM_ARGUMENT_SCRATCH) {
-      const loom_buffer *buffer = argument->buffer;
-      bound.place = loom_round_up(end_bytes, WORKSPACE_ALIGNMENT);
-      end_bytes = bound.place + buffer->count * (int64_t)loom_dtype_size(buffer->dtype);
-    } else {
-      const loom_value *value = &self->network->values[call->values[argument->tensor]];
-      bool packed = argument->kind == LOOM_ARGUMENT_PACKED;
-      LOOM_TRY(bind_value(self, value, packed ? argument->packing : NULL, &bound, error));
-    }
-    loom_text_append(&self->arguments, &bound, sizeof bound);
-    self->plan.arguments.count++;
-  }
-  self->plan.workspace_bytes = loom_most(self->plan.workspace_bytes, end_bytes);
-  return LOOM_OK;
-}
-
-static loom_status bind_call(binder *self, const loom_call *call, loom_error *error) {
-  const loom_program *program = self->programs[call->task];
-  loom_plan_launch launch = {.first_argument = self->plan.arguments.count};
-  for (int task = 0; task < call->task; task++)
-    launch.kernel += self->programs[task]->kernel_count;
-  for (int i = 0; i < program->kernel_count; i++, launch.kernel++) {
-    launch.part_count = program->kernels[i].part_count;
-    loom_text_append(&self->launches, &launch, sizeof launch);
-    self->plan.launches.count++;
-  }
-  self->plan.thread_scratch_bytes =
-      loom_most(self->plan.thread_scratch_bytes, program->thread_scratch_bytes);
-  return bind_arguments(self, call, error);
-}
 
 /* Appends to the blob, aligned for any of the plan's types, and returns the offset. */
 static int64_t put(loom_text *blob, const void *data, size_t size_bytes) {
@@ -97,6 +39,95 @@ static int64_t put_part(loom_text *blob, loom_text *part) {
   return offset;
 }
 
+static int64_t put_packing(loom_text *blob, const loom_packing *packing) {
+  int64_t offset = put(blob, (int64_t[]){packing->rank, packing->offset}, 2 * sizeof(int64_t));
+  put(blob, packing->extents, packing->rank * sizeof(int64_t));
+  put(blob, packing->strides, packing->rank * sizeof(int64_t));
+  return offset;
+}
+
+static loom_status bind_constant(binder *self, const loom_value *value, const loom_packing *packing,
+                                 loom_plan_argument *bound, loom_plan_operand *operand,
+                                 loom_error *error) {
+  loom_stored_constant stored;
+  LOOM_TRY(loom_weights_add(&self->weights, value, packing, &stored, error));
+  *bound = (loom_plan_argument){.region = LOOM_REGION_WEIGHTS, .place = stored.offset_bytes};
+  operand->packing_at = packing != NULL ? put_packing(self->blob, packing) : 0;
+  operand->stored_bytes = stored.size_bytes;
+  operand->stored_checksum = stored.checksum;
+  operand->source_checksum = stored.source_checksum;
+  return LOOM_OK;
+}
+
+static loom_status bind_value(binder *self, const loom_value *value, const loom_packing *packing,
+                              loom_plan_argument *bound, loom_plan_operand *operand,
+                              loom_error *error) {
+  if (packing != NULL && value->kind != LOOM_VALUE_CONSTANT)
+    return loom_fail(error, LOOM_ILLEGAL_STEP, "cannot pack a value that is not a constant");
+  switch (value->kind) {
+  case LOOM_VALUE_INPUT:
+    *bound = (loom_plan_argument){LOOM_REGION_INPUT, value->position};
+    break;
+  case LOOM_VALUE_OUTPUT:
+    *bound = (loom_plan_argument){LOOM_REGION_OUTPUT, value->position};
+    break;
+  case LOOM_VALUE_INTERNAL:
+    *bound = (loom_plan_argument){LOOM_REGION_WORKSPACE, value->offset_bytes};
+    break;
+  case LOOM_VALUE_CONSTANT:
+    return bind_constant(self, value, packing, bound, operand, error);
+  }
+  return LOOM_OK;
+}
+
+/* Scratch dies with its call, so every call's starts at the end of the network's own values. */
+static loom_status bind_arguments(binder *self, const loom_call *call, loom_error *error) {
+  const loom_program *program = self->programs[call->task];
+  int64_t end_bytes = self->network->workspace_bytes;
+  for (int i = 0; i < program->argument_count; i++) {
+    const loom_argument *argument = &program->arguments[i];
+    loom_plan_argument bound = {LOOM_REGION_WORKSPACE, 0};
+    loom_plan_operand operand = {.tensor = -1};
+    if (argument->kind == LOOM_ARGUMENT_SCRATCH) {
+      const loom_buffer *buffer = argument->buffer;
+      bound.place = loom_round_up(end_bytes, WORKSPACE_ALIGNMENT);
+      end_bytes = bound.place + buffer->count * (int64_t)loom_dtype_size(buffer->dtype);
+    } else {
+      const loom_value *value = &self->network->values[call->values[argument->tensor]];
+      bool packed = argument->kind == LOOM_ARGUMENT_PACKED;
+      operand.tensor = argument->tensor;
+      LOOM_TRY(bind_value(self, value, packed ? argument->packing : NULL, &bound, &operand, error));
+    }
+    loom_text_append(&self->arguments, &bound, sizeof bound);
+    loom_text_append(&self->operands, &operand, sizeof operand);
+    self->plan.arguments.count++;
+  }
+  self->plan.workspace_bytes = loom_most(self->plan.workspace_bytes, end_bytes);
+  return LOOM_OK;
+}
+
+static loom_status bind_call(binder *self, const loom_call *call, loom_error *error) {
+  const loom_program *program = self->programs[call->task];
+  loom_plan_layer layer = {.name_at = put_string(self->blob, call->name),
+                           .task = call->task,
+                           .first_launch = self->plan.launches.count,
+                           .launch_count = program->kernel_count,
+                           .first_argument = self->plan.arguments.count,
+                           .argument_count = program->argument_count};
+  loom_text_append(&self->layers, &layer, sizeof layer);
+  loom_plan_launch launch = {.first_argument = self->plan.arguments.count};
+  for (int task = 0; task < call->task; task++)
+    launch.kernel += self->programs[task]->kernel_count;
+  for (int i = 0; i < program->kernel_count; i++, launch.kernel++) {
+    launch.part_count = program->kernels[i].part_count;
+    loom_text_append(&self->launches, &launch, sizeof launch);
+    self->plan.launches.count++;
+  }
+  self->plan.thread_scratch_bytes =
+      loom_most(self->plan.thread_scratch_bytes, program->thread_scratch_bytes);
+  return bind_arguments(self, call, error);
+}
+
 static loom_plan_array put_ports(loom_text *blob, const loom_network *network, const int *values,
                                  int count) {
   loom_text ports = {0};
@@ -115,12 +146,26 @@ static loom_plan_array put_ports(loom_text *blob, const loom_network *network, c
   return (loom_plan_array){count, put_part(blob, &ports)};
 }
 
-static loom_status put_plan(binder *self, const loom_target_info *target, loom_text *blob,
-                            loom_error *error) {
+static loom_plan_array put_tasks(loom_text *blob, const loom_network *network) {
+  loom_text tasks = {0};
+  for (int i = 0; i < network->task_count; i++) {
+    const loom_compute *compute = &network->tasks[i].compute;
+    loom_text expression = {0};
+    loom_compute_write(compute, &expression);
+    loom_text_append(&expression, "", 1);
+    loom_plan_task task = {.flops = loom_compute_flops(compute)};
+    task.name_at = put_string(blob, network->tasks[i].name);
+    task.expression_at = put_part(blob, &expression);
+    loom_text_append(&tasks, &task, sizeof task);
+  }
+  return (loom_plan_array){network->task_count, put_part(blob, &tasks)};
+}
+
+static loom_status put_plan(binder *self, const loom_target_info *target, loom_error *error) {
+  loom_text *blob = self->blob;
   const loom_network *network = self->network;
   const char *needs = target->needs != NULL ? target->needs : "";
   loom_plan *plan = &self->plan;
-  put(blob, plan, sizeof *plan);
   plan->threads = target->hardware->threads;
   plan->weights_bytes = self->weights.header.file_bytes;
   plan->weights_id = self->weights.header.id;
@@ -128,6 +173,9 @@ static loom_status put_plan(binder *self, const loom_target_info *target, loom_t
   plan->outputs = put_ports(blob, network, network->outputs, network->output_count);
   plan->arguments.items_at = put_part(blob, &self->arguments);
   plan->launches.items_at = put_part(blob, &self->launches);
+  plan->tasks = put_tasks(blob, network);
+  plan->layers = (loom_plan_array){network->call_count, put_part(blob, &self->layers)};
+  plan->operands_at = put_part(blob, &self->operands);
   plan->wrong_cpu_text_at = (int64_t)blob->length;
   loom_text_format(blob, "this CPU lacks a feature that the module needs: ");
   plan->needs_at = (int64_t)blob->length; /* the list also ends that sentence */
@@ -140,16 +188,19 @@ static loom_status put_plan(binder *self, const loom_target_info *target, loom_t
 loom_status loom_network_bind(const loom_network *network, const loom_program *const *programs,
                               const loom_target_info *target, const char *weights_path,
                               loom_text *plan, loom_error *error) {
-  binder self = {.network = network, .programs = programs};
+  binder self = {.network = network, .programs = programs, .blob = plan};
+  put(plan, &self.plan, sizeof self.plan); /* room for it, until it is complete */
   loom_status status = loom_weights_open(&self.weights, weights_path, error);
   for (int i = 0; status == LOOM_OK && i < network->call_count; i++)
     status = bind_call(&self, &network->calls[i], error);
   if (status == LOOM_OK)
     status = loom_weights_finish(&self.weights, error);
   if (status == LOOM_OK)
-    status = put_plan(&self, target, plan, error);
+    status = put_plan(&self, target, error);
   loom_weights_close(&self.weights);
   loom_text_clear(&self.arguments);
+  loom_text_clear(&self.operands);
   loom_text_clear(&self.launches);
+  loom_text_clear(&self.layers);
   return status;
 }

@@ -10,8 +10,8 @@
 enum { MAX_PREFIX_LENGTH = 64 };
 
 /* With these, PREFIX_create would replace a function of the C library or of the runtime. */
-static const char *const taken_prefixes[] = {"loomrt1", "pthread", "pthread_key", "thrd",
-                                             "tss",     "timer",   "epoll",       "memfd"};
+static const char *const taken_prefixes[] = {"loomrt1", "loomrt2", "pthread", "pthread_key", "thrd",
+                                             "tss",     "timer",   "epoll",   "memfd"};
 
 /* '$' stands for the prefix, and '@' for the prefix in capitals. */
 static const char declarations[] =
@@ -49,9 +49,21 @@ static const char declarations[] =
     "  size_t size_bytes;\n"
     "} $_tensor;\n"
     "\n"
+    "/* Set it up with a designated initialiser: 0 is each field's default, and more may follow. "
+    "*/\n"
     "typedef struct $_options {\n"
     "  size_t size; /* sizeof($_options) */\n"
     "  int threads; /* 0 for the count compiled for, or the cores allowed if fewer */\n"
+    "  /* How long a thread with nothing to do waits before it sleeps: 0 for 1000, negative to\n"
+    "   * sleep at once. */\n"
+    "  int64_t spin_us;\n"
+    "  /* Nonzero keeps thread i on the i-th CPU of the affinity mask. The caller is thread 0, "
+    "and\n"
+    "   * gets its own mask back after each run. */\n"
+    "  int pin;\n"
+    "  /* Or pins thread i to cpus[i % cpu_count]. Each must be in the affinity mask. */\n"
+    "  int cpu_count;\n"
+    "  const int *cpus;\n"
     "} $_options;\n"
     "\n"
     "/* Holds all state. Instances are independent; each takes one call at a time. */\n"

@@ -15,13 +15,15 @@
 #include "base/arena.h"
 #include "base/text.h"
 
-#define ENTRY(name) {#name, offsetof(loom_library, name)}
+#define ENTRY(field) .name = #field, .offset = offsetof(loom_library, field)
 static const struct {
   const char *name;
   size_t offset;
+  bool optional;
 } entries[] = {
-    ENTRY(create),       ENTRY(run),   ENTRY(destroy), ENTRY(input_count),
-    ENTRY(output_count), ENTRY(input), ENTRY(output),  ENTRY(error_text),
+    {ENTRY(create)},      {ENTRY(run)},          {ENTRY(destroy)},
+    {ENTRY(input_count)}, {ENTRY(output_count)}, {ENTRY(input)},
+    {ENTRY(output)},      {ENTRY(error_text)},   {ENTRY(inspector), .optional = true},
 };
 
 /* A segment past the file's end would be mapped all the same, and raise SIGBUS. */
@@ -72,7 +74,7 @@ static loom_status find_entries(const char *prefix, loom_library *library, loom_
     char symbol[128];
     (void)snprintf(symbol, sizeof symbol, "%s_%s", prefix, entries[i].name);
     void *address = dlsym(library->handle, symbol);
-    if (address == NULL)
+    if (address == NULL && !entries[i].optional)
       return loom_fail(error, LOOM_BAD_INPUT, "has no function %s", symbol);
     memcpy((char *)library + entries[i].offset, (const void *)&address, sizeof address);
   }

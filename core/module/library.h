@@ -15,6 +15,7 @@ typedef struct loom_library {
   int (*input)(int index, loomrt_tensor *tensor);
   int (*output)(int index, loomrt_tensor *tensor);
   const char *(*error_text)(int status);
+  const loomrt_inspector *(*inspector)(void); /* NULL in a module from before there was one */
 } loom_library;
 
 /* Fills a zeroed library from the file that is at `path` now, even if one that was there before is

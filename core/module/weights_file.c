@@ -7,12 +7,15 @@
 
 #include "base/file.h"
 #include "base/numbers.h"
+#include "module/checksum.h"
+
+enum { BUCKET_COUNT = 1 << 12 };
 
 typedef struct loom_weights_entry {
   const struct loom_weights_entry *next;
   const loom_value *constant;
   const loom_packing *packing;
-  int64_t offset_bytes;
+  loom_stored_constant stored;
 } loom_weights_entry;
 
 static loom_status cannot_write(const loom_weights_file *file, loom_error *error) {
@@ -26,17 +29,27 @@ static loom_status append(loom_weights_file *file, const void *data, size_t size
   if (fwrite(data, 1, size_bytes, file->stream) != size_bytes ||
       fwrite(zeros, 1, padding_bytes, file->stream) != padding_bytes)
     return cannot_write(file, error);
-  file->header.id = loom_scramble(file->header.id ^ loom_hash_bytes(data, size_bytes));
   file->header.file_bytes += size_bytes + padding_bytes;
   return LOOM_OK;
 }
 
+static loom_status store(loom_weights_file *file, const void *data, size_t size_bytes,
+                         loom_stored_constant *stored, loom_error *error) {
+  stored->offset_bytes = (int64_t)file->header.file_bytes;
+  stored->size_bytes = (int64_t)size_bytes;
+  stored->checksum = loom_checksum(data, size_bytes);
+  file->header.id = loom_scramble(file->header.id ^ stored->checksum);
+  return append(file, data, size_bytes, error);
+}
+
 static loom_status append_constant(loom_weights_file *file, const loom_value *constant,
-                                   const loom_packing *packing, loom_error *error) {
+                                   const loom_packing *packing, loom_stored_constant *stored,
+                                   loom_error *error) {
   size_t element_bytes = loom_dtype_size(constant->dtype);
   int64_t count = loom_shape_count(&constant->shape);
+  stored->source_checksum = loom_checksum(constant->data, count * element_bytes);
   if (packing == NULL)
-    return append(file, constant->data, count * element_bytes, error);
+    return store(file, constant->data, count * element_bytes, stored, error);
   size_t packed_bytes = element_bytes;
   for (int axis = 0; axis < packing->rank; axis++)
     packed_bytes *= packing->extents[axis];
@@ -44,27 +57,28 @@ static loom_status append_constant(loom_weights_file *file, const loom_value *co
   if (packed == NULL)
     return loom_fail(error, LOOM_NO_MEMORY, "out of memory while packing weights");
   loom_packing_apply(packing, element_bytes, constant->data, count, packed);
-  loom_status status = append(file, packed, packed_bytes, error);
+  loom_status status = store(file, packed, packed_bytes, stored, error);
   free(packed);
   return status;
 }
 
 loom_status loom_weights_add(loom_weights_file *file, const loom_value *constant,
-                             const loom_packing *packing, int64_t *offset_bytes,
+                             const loom_packing *packing, loom_stored_constant *stored,
                              loom_error *error) {
-  for (const loom_weights_entry *entry = file->entries; entry != NULL; entry = entry->next) {
+  loom_weights_entry **bucket = &file->buckets[loom_scramble((uintptr_t)constant) % BUCKET_COUNT];
+  for (const loom_weights_entry *entry = *bucket; entry != NULL; entry = entry->next) {
     if (entry->constant == constant && loom_packing_equal(entry->packing, packing)) {
-      *offset_bytes = entry->offset_bytes;
+      *stored = entry->stored;
       return LOOM_OK;
     }
   }
   loom_weights_entry *entry = LOOM_NEW(&file->arena, loom_weights_entry, 1);
   if (entry == NULL)
     return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
-  *offset_bytes = (int64_t)file->header.file_bytes;
-  *entry = (loom_weights_entry){file->entries, constant, packing, *offset_bytes};
-  file->entries = entry;
-  return append_constant(file, constant, packing, error);
+  LOOM_TRY(append_constant(file, constant, packing, stored, error));
+  *entry = (loom_weights_entry){*bucket, constant, packing, *stored};
+  *bucket = entry;
+  return LOOM_OK;
 }
 
 loom_status loom_weights_open(loom_weights_file *file, const char *path, loom_error *error) {
@@ -75,6 +89,9 @@ loom_status loom_weights_open(loom_weights_file *file, const char *path, loom_er
   };
   if (file->stream == NULL)
     return cannot_write(file, error);
+  file->buckets = LOOM_NEW(&file->arena, loom_weights_entry *, BUCKET_COUNT);
+  if (file->buckets == NULL)
+    return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
   return append(file, &(loom_weights_header){0}, sizeof file->header, error);
 }
 

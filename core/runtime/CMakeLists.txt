@@ -1,7 +1,7 @@
 loom_add_stage(runtime Threads::Threads)
 
 # The same sources as one object that goes into every module. It needs only libc, and its only
-# global symbols are the loomrt1_ entry points, so that it collides with nothing in a program.
+# global symbols are the loomrt2_ entry points, so that it collides with nothing in a program.
 get_target_property(sources loom_runtime SOURCES)
 add_library(loom_runtime_parts OBJECT ${sources})
 target_include_directories(loom_runtime_parts PRIVATE ${PROJECT_SOURCE_DIR}/core)
@@ -14,7 +14,7 @@ add_custom_command(
   OUTPUT ${object}
   COMMAND ${CMAKE_COMMAND} -E make_directory ${LOOM_PARTS_DIR}
   COMMAND ${CMAKE_LINKER} -r -o joined.o $<TARGET_OBJECTS:loom_runtime_parts>
-  COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=loomrt1_* joined.o ${object}
+  COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=loomrt2_* joined.o ${object}
   DEPENDS loom_runtime_parts $<TARGET_OBJECTS:loom_runtime_parts>
   COMMAND_EXPAND_LISTS VERBATIM)
 add_custom_target(loom_runtime_object ALL DEPENDS ${object})

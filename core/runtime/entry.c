@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "runtime/affinity.h"
 #include "runtime/cpu.h"
 #include "runtime/pages.h"
 #include "runtime/pool.h"
@@ -58,17 +59,6 @@ static loomrt_status map_weights(loomrt_instance *instance, const char *path) {
   return status;
 }
 
-/* The system call itself: a module is linked without symbol versions, and would get a libc wrapper
- * so old that it takes other arguments. */
-static int default_threads(const loom_plan *plan) {
-  unsigned char mask[1024] = {0};
-  long mask_bytes = syscall(SYS_sched_getaffinity, 0, sizeof mask, mask);
-  int allowed = 0;
-  for (long bit = 0; bit < mask_bytes * 8; bit++)
-    allowed += (mask[bit / 8] >> (bit % 8)) & 1;
-  return allowed > 0 && allowed < plan->threads ? allowed : (int)plan->threads;
-}
-
 /* Fills in all that stays the same from run to run. */
 static void link_launches(const loomrt_code *code, loomrt_instance *instance) {
   const loom_plan *plan = code->plan;
@@ -88,7 +78,41 @@ static void link_launches(const loomrt_code *code, loomrt_instance *instance) {
     };
 }
 
-static loomrt_status prepare(const loomrt_code *code, loomrt_instance *instance, int threads) {
+/* A caller built with an older header passes fewer fields; the others are then 0. */
+static bool read_options(const loomrt_options *given, loomrt_options *options) {
+  *options = (loomrt_options){0};
+  if (given == NULL)
+    return true;
+  if (given->size < offsetof(loomrt_options, spin_us))
+    return false;
+  memcpy(options, given, given->size < sizeof *options ? given->size : sizeof *options);
+  return options->threads >= 0 && options->threads <= LOOM_POOL_MAX_THREADS &&
+         options->cpu_count >= 0 && (options->cpus != NULL) == (options->cpu_count > 0);
+}
+
+static bool choose_settings(const loom_plan *plan, const loomrt_options *given,
+                            loom_pool_settings *settings) {
+  loomrt_options options;
+  if (!read_options(given, &options))
+    return false;
+  loom_affinity allowed = loom_affinity_get();
+  for (int i = 0; i < options.cpu_count; i++)
+    if (!loom_affinity_has(&allowed, options.cpus[i]))
+      return false;
+  int cpus = options.cpus != NULL ? options.cpu_count : loom_affinity_count(&allowed);
+  if (options.threads == 0)
+    options.threads = cpus > 0 && cpus < plan->threads ? cpus : (int)plan->threads;
+  *settings = (loom_pool_settings){.threads = options.threads,
+                                   .scratch_bytes = plan->thread_scratch_bytes,
+                                   .spin_us = options.spin_us,
+                                   .pin = options.pin != 0 || options.cpus != NULL,
+                                   .cpu_count = options.cpu_count,
+                                   .cpus = options.cpus};
+  return true;
+}
+
+static loomrt_status prepare(const loomrt_code *code, loomrt_instance *instance,
+                             const loom_pool_settings *settings) {
   const loom_plan *plan = code->plan;
   instance->arguments = calloc(plan->arguments.count + 1, sizeof *instance->arguments);
   instance->launches = calloc(plan->launches.count + 1, sizeof *instance->launches);
@@ -96,20 +120,17 @@ static loomrt_status prepare(const loomrt_code *code, loomrt_instance *instance,
       !loom_pages_map(&instance->workspace, plan->workspace_bytes))
     return LOOMRT_NO_RESOURCES;
   link_launches(code, instance);
-  instance->pool =
-      loom_pool_create(threads > 0 ? threads : default_threads(plan), plan->thread_scratch_bytes);
+  instance->pool = loom_pool_start(settings);
   return instance->pool != NULL ? LOOMRT_OK : LOOMRT_NO_RESOURCES;
 }
 
-int loomrt1_create(const loomrt_code *code, const char *weights_path, const loomrt_options *options,
+int loomrt2_create(const loomrt_code *code, const char *weights_path, const loomrt_options *options,
                    loomrt_instance **instance) {
   if (instance == NULL)
     return LOOMRT_BAD_ARGUMENT;
   *instance = NULL;
-  if (weights_path == NULL || (options != NULL && options->size < sizeof *options))
-    return LOOMRT_BAD_ARGUMENT;
-  int threads = options != NULL ? options->threads : 0;
-  if (threads < 0 || threads > LOOM_POOL_MAX_THREADS)
+  loom_pool_settings settings;
+  if (weights_path == NULL || !choose_settings(code->plan, options, &settings))
     return LOOMRT_BAD_ARGUMENT;
   if (loom_cpu_lacks(plan_data(code->plan, code->plan->needs_at), NULL) != NULL)
     return LOOMRT_WRONG_CPU;
@@ -120,22 +141,20 @@ int loomrt1_create(const loomrt_code *code, const char *weights_path, const loom
   made->plan = code->plan;
   loomrt_status status = map_weights(made, weights_path);
   if (status == LOOMRT_OK)
-    status = prepare(code, made, threads);
+    status = prepare(code, made, &settings);
   if (status == LOOMRT_OK) {
     *instance = made;
     return LOOMRT_OK;
   }
   int cause = errno;
-  loomrt1_destroy(code, made);
+  loomrt2_destroy(code, made);
   errno = cause;
   return (int)status;
 }
 
-int loomrt1_run(const loomrt_code *code, loomrt_instance *instance, const void *const *inputs,
-                void *const *outputs) {
-  const loom_plan *plan = code->plan;
-  if (instance == NULL || instance->plan != plan)
-    return LOOMRT_BAD_ARGUMENT;
+static int bind_buffers(loomrt_instance *instance, const void *const *inputs,
+                        void *const *outputs) {
+  const loom_plan *plan = instance->plan;
   const loom_plan_argument *arguments = plan_data(plan, plan->arguments.items_at);
   for (int64_t i = 0; i < plan->arguments.count; i++) {
     void *buffer = instance->arguments[i];
@@ -149,11 +168,20 @@ int loomrt1_run(const loomrt_code *code, loomrt_instance *instance, const void *
     if (buffer != instance->arguments[i])
       instance->arguments[i] = buffer;
   }
-  loom_pool_run(instance->pool, instance->launches, plan->launches.count);
   return LOOMRT_OK;
 }
 
-void loomrt1_destroy(const loomrt_code *code, loomrt_instance *instance) {
+int loomrt2_run(const loomrt_code *code, loomrt_instance *instance, const void *const *inputs,
+                void *const *outputs) {
+  if (instance == NULL || instance->plan != code->plan)
+    return LOOMRT_BAD_ARGUMENT;
+  int status = bind_buffers(instance, inputs, outputs);
+  if (status == LOOMRT_OK)
+    loom_pool_run(instance->pool, instance->launches, code->plan->launches.count);
+  return status;
+}
+
+void loomrt2_destroy(const loomrt_code *code, loomrt_instance *instance) {
   (void)code;
   if (instance == NULL)
     return;
@@ -166,11 +194,11 @@ void loomrt1_destroy(const loomrt_code *code, loomrt_instance *instance) {
   free(instance);
 }
 
-int loomrt1_input_count(const loomrt_code *code) {
+int loomrt2_input_count(const loomrt_code *code) {
   return (int)code->plan->inputs.count;
 }
 
-int loomrt1_output_count(const loomrt_code *code) {
+int loomrt2_output_count(const loomrt_code *code) {
   return (int)code->plan->outputs.count;
 }
 
@@ -189,15 +217,15 @@ static int describe(const loom_plan *plan, loom_plan_array list, int index, loom
   return LOOMRT_OK;
 }
 
-int loomrt1_input(const loomrt_code *code, int index, loomrt_tensor *tensor) {
+int loomrt2_input(const loomrt_code *code, int index, loomrt_tensor *tensor) {
   return describe(code->plan, code->plan->inputs, index, tensor);
 }
 
-int loomrt1_output(const loomrt_code *code, int index, loomrt_tensor *tensor) {
+int loomrt2_output(const loomrt_code *code, int index, loomrt_tensor *tensor) {
   return describe(code->plan, code->plan->outputs, index, tensor);
 }
 
-const char *loomrt1_error_text(const loomrt_code *code, int status) {
+const char *loomrt2_error_text(const loomrt_code *code, int status) {
   switch ((loomrt_status)status) {
   case LOOMRT_OK:
     return "no error";
@@ -215,4 +243,54 @@ const char *loomrt1_error_text(const loomrt_code *code, int status) {
     return "out of memory or threads";
   }
   return "unknown status";
+}
+
+static const loom_plan_layer *find_layer(const loom_plan *plan, int index) {
+  return (const loom_plan_layer *)plan_data(plan, plan->layers.items_at) + index;
+}
+
+static int count_layers(const loomrt_instance *instance) {
+  return (int)instance->plan->layers.count;
+}
+
+static loomrt_layer describe_layer(const loomrt_instance *instance, int index) {
+  const loom_plan *plan = instance->plan;
+  const loom_plan_layer *layer = find_layer(plan, index);
+  const loom_plan_task *tasks = plan_data(plan, plan->tasks.items_at);
+  return (loomrt_layer){.name = plan_data(plan, layer->name_at),
+                        .task_name = plan_data(plan, tasks[layer->task].name_at),
+                        .expression = plan_data(plan, tasks[layer->task].expression_at),
+                        .task = (int)layer->task,
+                        .operand_count = (int)layer->argument_count,
+                        .flops = tasks[layer->task].flops};
+}
+
+static loomrt_operand describe_operand(const loomrt_instance *instance, int layer, int index) {
+  const loom_plan *plan = instance->plan;
+  int64_t argument = find_layer(plan, layer)->first_argument + index;
+  const loom_plan_operand *operands = plan_data(plan, plan->operands_at);
+  const loom_plan_operand *operand = &operands[argument];
+  return (loomrt_operand){.tensor = (int)operand->tensor,
+                          .data = instance->arguments[argument],
+                          .packing = operand->packing_at != 0 ? plan_data(plan, operand->packing_at)
+                                                              : NULL,
+                          .stored_bytes = operand->stored_bytes,
+                          .stored_checksum = operand->stored_checksum,
+                          .source_checksum = operand->source_checksum};
+}
+
+static void run_layer(loomrt_instance *instance, int index) {
+  const loom_plan_layer *layer = find_layer(instance->plan, index);
+  loom_pool_run(instance->pool, instance->launches + layer->first_launch, layer->launch_count);
+}
+
+const loomrt_inspector *loomrt2_inspector(const loomrt_code *code) {
+  (void)code;
+  static const loomrt_inspector inspector = {.size = sizeof inspector,
+                                             .layer_count = count_layers,
+                                             .layer = describe_layer,
+                                             .operand = describe_operand,
+                                             .bind = bind_buffers,
+                                             .run_layer = run_layer};
+  return &inspector;
 }

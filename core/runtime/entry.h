@@ -24,6 +24,10 @@ typedef enum loomrt_status {
 typedef struct loomrt_options {
   size_t size;
   int threads;
+  int64_t spin_us; /* aligned to 8, so it lies past the padding of the struct that ended above */
+  int pin;
+  int cpu_count;
+  const int *cpus;
 } loomrt_options;
 
 typedef struct loomrt_tensor {
@@ -37,15 +41,43 @@ typedef struct loomrt_tensor {
 
 typedef struct loomrt_instance loomrt_instance;
 
-int loomrt1_create(const loomrt_code *code, const char *weights_path, const loomrt_options *options,
+/* Its pointers live as long as the instance. */
+typedef struct loomrt_layer {
+  const char *name, *task_name;
+  const char *expression; /* the task's canonical text */
+  int task, operand_count;
+  double flops;
+} loomrt_layer;
+
+typedef struct loomrt_operand {
+  int tensor;             /* in the task's expression; -1 for scratch */
+  void *data;             /* as last bound */
+  const int64_t *packing; /* its rank, offset, extents and strides; NULL for a tensor as it is */
+  /* The rest is for constants. */
+  int64_t stored_bytes;
+  uint64_t stored_checksum, source_checksum; /* after packing, and before */
+} loomrt_operand;
+
+/* Lets loomtune take a run a layer at a time. It is not in model.h, and trusts its indices. */
+typedef struct loomrt_inspector {
+  size_t size;
+  int (*layer_count)(const loomrt_instance *instance);
+  loomrt_layer (*layer)(const loomrt_instance *instance, int layer);
+  loomrt_operand (*operand)(const loomrt_instance *instance, int layer, int index);
+  int (*bind)(loomrt_instance *instance, const void *const *inputs, void *const *outputs);
+  void (*run_layer)(loomrt_instance *instance, int layer);
+} loomrt_inspector;
+
+int loomrt2_create(const loomrt_code *code, const char *weights_path, const loomrt_options *options,
                    loomrt_instance **instance);
-int loomrt1_run(const loomrt_code *code, loomrt_instance *instance, const void *const *inputs,
+int loomrt2_run(const loomrt_code *code, loomrt_instance *instance, const void *const *inputs,
                 void *const *outputs);
-void loomrt1_destroy(const loomrt_code *code, loomrt_instance *instance);
-int loomrt1_input_count(const loomrt_code *code);
-int loomrt1_output_count(const loomrt_code *code);
-int loomrt1_input(const loomrt_code *code, int index, loomrt_tensor *tensor);
-int loomrt1_output(const loomrt_code *code, int index, loomrt_tensor *tensor);
-const char *loomrt1_error_text(const loomrt_code *code, int status);
+void loomrt2_destroy(const loomrt_code *code, loomrt_instance *instance);
+int loomrt2_input_count(const loomrt_code *code);
+int loomrt2_output_count(const loomrt_code *code);
+int loomrt2_input(const loomrt_code *code, int index, loomrt_tensor *tensor);
+int loomrt2_output(const loomrt_code *code, int index, loomrt_tensor *tensor);
+const char *loomrt2_error_text(const loomrt_code *code, int status);
+const loomrt_inspector *loomrt2_inspector(const loomrt_code *code);
 
 #endif

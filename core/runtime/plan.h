@@ -1,6 +1,6 @@
 /* The plan: what a module's runtime is to do, as one blob with no pointers in it. It starts with a
  * loom_plan, and each `_at` is an offset from there. A plan is linked together with the runtime
- * that reads it; a change here or in entry.h needs a new number in the loomrt1_ prefix, as a
+ * that reads it; a change here or in entry.h needs a new number in the loomrt2_ prefix, as a
  * program may link modules from several releases. */
 #ifndef LOOM_RUNTIME_PLAN_H
 #define LOOM_RUNTIME_PLAN_H
@@ -24,6 +24,25 @@ typedef struct loom_plan_argument {
   int64_t place; /* the position of an input or an output; otherwise an offset in bytes */
 } loom_plan_argument;
 
+/* What an argument holds. Only tools read this. */
+typedef struct loom_plan_operand {
+  int64_t tensor;     /* in the task's expression; -1 for scratch */
+  int64_t packing_at; /* its rank, offset, extents and strides; 0 for a tensor as it is */
+  /* The rest is for constants. */
+  int64_t stored_bytes;
+  uint64_t stored_checksum, source_checksum; /* after packing, and before */
+} loom_plan_operand;
+
+typedef struct loom_plan_task {
+  int64_t name_at, expression_at;
+  double flops;
+} loom_plan_task;
+
+typedef struct loom_plan_layer {
+  int64_t name_at, task;
+  int64_t first_launch, launch_count, first_argument, argument_count;
+} loom_plan_layer;
+
 typedef struct loom_plan_launch {
   int64_t kernel, first_argument, part_count;
 } loom_plan_launch;
@@ -38,6 +57,8 @@ typedef struct loom_plan {
   int64_t workspace_bytes, thread_scratch_bytes;
   uint64_t weights_bytes, weights_id;
   loom_plan_array inputs, outputs, arguments, launches;
+  loom_plan_array tasks, layers;
+  int64_t operands_at; /* one for each argument */
 } loom_plan;
 
 #endif

@@ -74,7 +74,7 @@ static const char two_modules[] =
     "  one_instance *one;\n"
     "  two_instance *two;\n"
     "  const void *inputs[] = {x, offsets};\n"
-    "  two_options options = {sizeof options, 3};\n"
+    "  two_options options = {.size = sizeof options, .threads = 3};\n"
     "  for (int i = 0; i < 7 * 37; i++) x[i] = 1;\n"
     "  if (argc != 3 || one_create(argv[2], NULL, &one) != ONE_WRONG_WEIGHTS ||\n"
     "      one_create(argv[1], NULL, &one) || two_create(argv[2], &options, &two) ||\n"

@@ -77,18 +77,18 @@ static void packed_weights_and_scratch_reach_their_kernels(void **state) {
   const char *weights = fixture_path(self, self->root, "weights");
   loomrt_code code = bind_network(self, "x86_64", weights);
   loomrt_instance *instance = NULL;
-  assert_int_equal(loomrt1_create(&code, weights, NULL, &instance), LOOMRT_OK);
+  assert_int_equal(loomrt2_create(&code, weights, NULL, &instance), LOOMRT_OK);
   const float *x = self->weights + 3;
   const int32_t offsets[ROWS] = {1, 2, 3, 4, 5, 6, 7};
   float got[2][ROWS * WIDTH], expected[2][ROWS * WIDTH];
   const void *inputs[] = {x, offsets};
-  assert_int_equal(loomrt1_run(&code, instance, inputs, (void *[]){got[0], got[1]}), LOOMRT_OK);
+  assert_int_equal(loomrt2_run(&code, instance, inputs, (void *[]){got[0], got[1]}), LOOMRT_OK);
   fixture_evaluate(self, x, offsets, expected[0], expected[1]);
   assert_memory_equal(got, expected, sizeof got);
-  assert_int_equal(loomrt1_run(&code, instance, inputs, (void *[]){got[0], NULL}),
+  assert_int_equal(loomrt2_run(&code, instance, inputs, (void *[]){got[0], NULL}),
                    LOOMRT_BAD_ARGUMENT);
-  assert_int_equal(loomrt1_run(&code, instance, NULL, NULL), LOOMRT_BAD_ARGUMENT);
-  loomrt1_destroy(&code, instance);
+  assert_int_equal(loomrt2_run(&code, instance, NULL, NULL), LOOMRT_BAD_ARGUMENT);
+  loomrt2_destroy(&code, instance);
 }
 
 static void a_shared_constant_is_stored_once_and_an_unread_one_never(void **state) {
@@ -102,9 +102,9 @@ static void a_shared_constant_is_stored_once_and_an_unread_one_never(void **stat
 
 static int try_create(const loomrt_code *code, const char *weights, const loomrt_options *options) {
   loomrt_instance *instance = NULL;
-  int status = loomrt1_create(code, weights, options, &instance);
+  int status = loomrt2_create(code, weights, options, &instance);
   assert_int_equal(instance != NULL, status == LOOMRT_OK);
-  loomrt1_destroy(code, instance);
+  loomrt2_destroy(code, instance);
   return status;
 }
 
@@ -113,15 +113,15 @@ static void each_failure_has_its_status(void **state) {
   const char *weights = fixture_path(self, self->root, "weights");
   loomrt_code code = bind_network(self, "x86_64,warp9", weights);
   assert_int_equal(try_create(&code, weights, NULL), 1);
-  assert_contains(loomrt1_error_text(&code, 1), "needs: x86_64,warp9");
+  assert_contains(loomrt2_error_text(&code, 1), "needs: x86_64,warp9");
 
   code = bind_network(self, "", weights);
   loomrt_options options = {.size = sizeof options, .threads = -1};
   assert_int_equal(try_create(&code, weights, &options), LOOMRT_BAD_ARGUMENT);
   assert_int_equal(try_create(&code, weights, &(loomrt_options){0}), LOOMRT_BAD_ARGUMENT);
   assert_int_equal(try_create(&code, NULL, NULL), LOOMRT_BAD_ARGUMENT);
-  assert_int_equal(loomrt1_input(&code, 2, &(loomrt_tensor){0}), LOOMRT_BAD_ARGUMENT);
-  assert_int_equal(loomrt1_output(&code, -1, &(loomrt_tensor){0}), LOOMRT_BAD_ARGUMENT);
+  assert_int_equal(loomrt2_input(&code, 2, &(loomrt_tensor){0}), LOOMRT_BAD_ARGUMENT);
+  assert_int_equal(loomrt2_output(&code, -1, &(loomrt_tensor){0}), LOOMRT_BAD_ARGUMENT);
   assert_int_equal(try_create(&code, self->root, NULL), LOOMRT_UNREADABLE_WEIGHTS);
   assert_int_equal(errno, EISDIR);
 

@@ -13,6 +13,7 @@ const loom_entry loom_entries[LOOM_ENTRY_COUNT] = {
     {.name = "destroy", .signature = "vp"},     {.name = "input_count", .signature = "i"},
     {.name = "output_count", .signature = "i"}, {.name = "input", .signature = "iip"},
     {.name = "output", .signature = "iip"},     {.name = "error_text", .signature = "pi"},
+    {.name = "inspector", .signature = "p"},
 };
 
 loom_status loom_check_prefix(const char *prefix, loom_error *error) {

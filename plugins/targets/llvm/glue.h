@@ -1,12 +1,12 @@
-/* The functions that a module exports. PREFIX_NAME forwards to the runtime's loomrt1_NAME, and
+/* The functions that a module exports. PREFIX_NAME forwards to the runtime's loomrt2_NAME, and
  * passes first a pointer to the plan and the table of kernels. */
 #ifndef LOOM_LLVM_GLUE_H
 #define LOOM_LLVM_GLUE_H
 
 #include "llvm/emitter.h"
 
-#define LOOM_RUNTIME_PREFIX "loomrt1"
-#define LOOM_ENTRY_COUNT 8
+#define LOOM_RUNTIME_PREFIX "loomrt2"
+#define LOOM_ENTRY_COUNT 9
 /* Room for any prefix that loom_check_prefix accepts, and a function's name. */
 #define LOOM_SYMBOL_BYTES 256
 

@@ -1,0 +1,89 @@
+/* Reads the clock between layers, so that each meets the caches as the network leaves them. */
+#include "module/profile.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+#include "base/numbers.h"
+#include "module/buffers.h"
+#include "module/peak.h"
+
+enum { MIN_RUNS = 3, MAX_SAMPLES = 1 << 20 };
+#define PEAK_SHARE 0.05 /* of the time, both before the runs and after */
+
+typedef struct profiler {
+  loom_module *module;
+  loom_profile *profile;
+  loom_buffers buffers;
+  int64_t max_runs;
+  double *sample_ms; /* `max_runs` for each layer */
+} profiler;
+
+static void time_run(profiler *self, int64_t run) {
+  double before = loom_clock_seconds();
+  for (int i = 0; i < self->profile->layer_count; i++) {
+    loom_module_run_layer(self->module, i);
+    double after = loom_clock_seconds();
+    self->sample_ms[i * self->max_runs + run] = (after - before) * 1e3;
+    before = after;
+  }
+}
+
+static loom_status sample(profiler *self, double seconds, loom_error *error) {
+  loom_profile *profile = self->profile;
+  const loom_module_info *info = loom_module_describe(self->module);
+  double peak_before = 0, peak_after = 0;
+  LOOM_TRY(loom_buffers_make(info, 0, &self->buffers, error));
+  LOOM_TRY(loom_module_bind(self->module, self->buffers.inputs, self->buffers.outputs, error));
+  LOOM_TRY(loom_peak_measure(info->threads, seconds * PEAK_SHARE, &peak_before, error));
+  time_run(self, 0); /* a warm-up, which the next run overwrites */
+  double end = loom_clock_seconds() + seconds;
+  while (profile->runs < MIN_RUNS || (profile->runs < self->max_runs && loom_clock_seconds() < end))
+    time_run(self, profile->runs++);
+  LOOM_TRY(loom_peak_measure(info->threads, seconds * PEAK_SHARE, &peak_after, error));
+  profile->peak_gflops = fmax(peak_before, peak_after);
+  return LOOM_OK;
+}
+
+static void add_row(loom_profile_row *sum, const loom_profile_row *row) {
+  sum->layer_count += row->layer_count;
+  sum->flops += row->flops;
+  sum->median_ms += row->median_ms;
+  sum->min_ms += row->min_ms;
+}
+
+static void sum_up(const profiler *self) {
+  loom_profile *profile = self->profile;
+  for (int i = 0; i < profile->layer_count; i++) {
+    loomrt_layer layer = loom_module_layer(self->module, i);
+    double *sample_ms = self->sample_ms + i * self->max_runs;
+    double median_ms = loom_median(sample_ms, profile->runs);
+    profile->layers[i] =
+        (loom_profile_row){layer.name, layer.task, 1, layer.flops, median_ms, sample_ms[0]};
+    profile->tasks[layer.task].name = layer.task_name;
+    profile->tasks[layer.task].task = layer.task;
+    add_row(&profile->tasks[layer.task], &profile->layers[i]);
+    add_row(&profile->total, &profile->layers[i]);
+  }
+}
+
+loom_status loom_module_profile(loom_module *module, double seconds, loom_arena *arena,
+                                loom_profile *profile, loom_error *error) {
+  *profile = (loom_profile){.total = {.name = "total", .task = -1}};
+  LOOM_TRY(loom_module_count_layers(module, &profile->layer_count, error));
+  for (int i = 0; i < profile->layer_count; i++)
+    profile->task_count = loom_most(profile->task_count, loom_module_layer(module, i).task + 1);
+  profiler self = {.module = module,
+                   .profile = profile,
+                   .max_runs = loom_most(MIN_RUNS, MAX_SAMPLES / (profile->layer_count + 1))};
+  self.sample_ms = LOOM_NEW(arena, double, self.max_runs * profile->layer_count + 1);
+  profile->layers = LOOM_NEW(arena, loom_profile_row, profile->layer_count + 1);
+  profile->tasks = LOOM_NEW(arena, loom_profile_row, profile->task_count + 1);
+  if (self.sample_ms == NULL || profile->layers == NULL || profile->tasks == NULL)
+    return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+  loom_status status = sample(&self, seconds, error);
+  if (status == LOOM_OK)
+    sum_up(&self);
+  loom_buffers_clear(&self.buffers);
+  return status;
+}
