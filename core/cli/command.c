@@ -5,8 +5,7 @@
 
 #include "base/host.h"
 #include "base/suggest.h"
-#include "graph/workload.h"
-#include "onnx/import.h"
+#include "cli/source.h"
 
 loom_status loom_invocation_action(const loom_invocation *call, const char *const *actions,
                                    size_t count, size_t *action, loom_error *error) {
@@ -30,10 +29,7 @@ loom_status loom_invocation_with_job(loom_invocation *call, loom_job_function *w
   loom_target *target = NULL;
   LOOM_TRY(loom_target_open(config->target, &host, &target, error));
   loom_network *network = NULL;
-  loom_status status =
-      config->model != NULL
-          ? loom_onnx_load(config->model, &config->bindings, &network, error)
-          : loom_workload_load(config->workload, &config->bindings, &network, error);
+  loom_status status = loom_source_load(config, &network, error);
   if (status == LOOM_OK) {
     loom_job job = {.network = network,
                     .target = target,

@@ -33,6 +33,10 @@ typedef struct loom_command {
 extern const loom_command loom_tune_command, loom_compile_command, loom_tasks_command,
     loom_run_command, loom_bench_command, loom_records_command, loom_plugins_command;
 
+/* Runs the command: for `--network all`, once with each network's config. */
+loom_status loom_invocation_run(loom_invocation *call, const loom_command *command,
+                                loom_error *error);
+
 /* Which of `actions` the first operand names. */
 loom_status loom_invocation_action(const loom_invocation *call, const char *const *actions,
                                    size_t count, size_t *action, loom_error *error);

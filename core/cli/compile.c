@@ -1,8 +1,10 @@
 /* loomtune compile */
+#include <errno.h>
 #include <unistd.h>
 
 #include "cli/command.h"
 #include "cli/interrupt.h"
+#include "cli/source.h"
 
 /* Tuning writes a log unasked, while compiling reads none unasked: easy to overlook. */
 static void mention_unused_log(loom_invocation *call) {
@@ -12,7 +14,7 @@ static void mention_unused_log(loom_invocation *call) {
 }
 
 static loom_status compile_job(loom_invocation *call, const loom_job *job, loom_error *error) {
-  if (job->log_path == NULL)
+  if (job->log_path == NULL && call->config.network == NULL)
     mention_unused_log(call);
   const volatile sig_atomic_t *interrupted = loom_interrupt_defer();
   int tuned = 0;
@@ -33,20 +35,38 @@ static loom_status compile_job(loom_invocation *call, const loom_job *job, loom_
   return LOOM_OK;
 }
 
+static loom_status export_only(loom_invocation *call, loom_error *error) {
+  LOOM_TRY(loom_source_export(&call->config, error));
+  if (call->config.json)
+    call->answer = cJSON_CreateObject();
+  else
+    loom_terminal_print(stdout, "wrote %s\n", call->config.export);
+  return LOOM_OK;
+}
+
 static loom_status run(loom_invocation *call, loom_error *error) {
-  if (call->config.output == NULL)
+  loom_config *config = &call->config;
+  if (config->output == NULL && config->export != NULL)
+    return export_only(call, error);
+  if (config->output == NULL)
     return loom_fail(error, LOOM_BAD_INPUT, "compile needs --output DIR");
+  if (config->log_is_optional && access(config->log, F_OK) != 0 && errno == ENOENT) {
+    loom_terminal_print(stderr, "loomtune: note: there is no log %s; using default schedules\n",
+                        config->log);
+    config->log = NULL;
+  }
   return loom_invocation_with_job(call, compile_job, error);
 }
 
 const loom_command loom_compile_command = {
     .name = "compile",
     .summary = "write a module from a log, or with default schedules",
-    .usage = "loomtune compile [CONFIG.yaml] [--model FILE.onnx | --workload SPEC]\n"
-             "                        [--log FILE | --logdir DIR] --output DIR",
+    .usage =
+        "loomtune compile [CONFIG.yaml] [--model FILE.onnx | --network NAME | --workload SPEC]\n"
+        "                        [--log FILE | --logdir DIR] --output DIR",
     .details =
         "Writes a module without benchmarking. Each task gets its best schedule in the log,\n"
-        "or else its default one.",
+        "or else its default one. With --export, --output may be left out.",
     .bit = LOOM_FOR_COMPILE,
     .run = run,
 };

@@ -82,7 +82,7 @@ static loom_status run_command(loom_invocation *call, const loom_command *comman
   call->catalog =
       (loom_catalog){.arena = &call->arena, .warn = observer.warn, .context = observer.context};
   LOOM_TRY(loom_config_resolve(command->bit, &entries, &call->catalog, &call->config, error));
-  LOOM_TRY(command->run(call, error));
+  LOOM_TRY(loom_invocation_run(call, command, error));
   if (call->config.json && call->answer == NULL)
     return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
   return LOOM_OK;

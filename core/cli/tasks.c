@@ -43,7 +43,8 @@ static loom_status run(loom_invocation *call, loom_error *error) {
 const loom_command loom_tasks_command = {
     .name = "tasks",
     .summary = "list what there is to tune in a source",
-    .usage = "loomtune tasks [CONFIG.yaml] [--model FILE.onnx | --workload SPEC] [FLAGS]",
+    .usage = "loomtune tasks [CONFIG.yaml] [--model FILE.onnx | --network NAME | --workload SPEC] "
+             "[FLAGS]",
     .details = "Prints each distinct task: its index, key, weight (how often it is called), FLOPs\n"
                "and compute DAG.",
     .bit = LOOM_FOR_TASKS,

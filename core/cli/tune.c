@@ -86,7 +86,8 @@ static loom_status run(loom_invocation *call, loom_error *error) {
 const loom_command loom_tune_command = {
     .name = "tune",
     .summary = "search for fast schedules, and write a module",
-    .usage = "loomtune tune [CONFIG.yaml] [--model FILE.onnx | --workload SPEC] [FLAGS]",
+    .usage = "loomtune tune [CONFIG.yaml] [--model FILE.onnx | --network NAME | --workload SPEC] "
+             "[FLAGS]",
     .details = "Tunes the source until the budget is spent. Every trial goes to the log, and the\n"
                "same command resumes from it. SPEC is, for example:\n"
                "  matmul:m=128,n=768,k=768\n"

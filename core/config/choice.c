@@ -24,7 +24,7 @@ typedef struct chooser {
   const loom_catalog *catalog;
   const loom_loaded_plugin *plugin;
   loom_options *options;
-  int *threads;
+  loom_config *config;
   loom_error *error;
 } chooser;
 
@@ -79,7 +79,11 @@ static loom_status find_plugin(const chooser *self, const char *text, spec *pars
     return loom_fail(self->error, LOOM_BAD_INPUT,
                      "no target serves '%s -mtriple=%s'; see `loomtune plugins list`", parsed->head,
                      triple);
-  return loom_catalog_fail_unknown(self->catalog, self->key->kind, parsed->head, self->error);
+  loom_error unknown;
+  loom_catalog_fail_unknown(self->catalog, self->key->kind, parsed->head, &unknown);
+  return loom_fail(self->error, LOOM_BAD_INPUT,
+                   "%s. The plugin '%s' is not installed: see `loomtune plugins list`",
+                   unknown.text, parsed->head);
 }
 
 /* The option that an entry sets: "" where it names the plugin, NULL where it is no business of
@@ -130,7 +134,7 @@ static loom_status set_threads(const chooser *self, const loom_entry *naming, co
     if (loom_key_find(entry->path) == key &&
         (loom_entry_is_flag(entry) || !loom_entry_is_flag(naming)))
       return LOOM_OK;
-  *self->threads = (int)setting.integer;
+  self->config->threads = (int)setting.integer;
   return LOOM_OK;
 }
 
@@ -140,6 +144,8 @@ static loom_status apply_spec(const chooser *self, const loom_entry *naming, con
     /* These describe a target in TVM's strings; a plugin need not take them. */
     bool is_label =
         strcmp(name, "keys") == 0 || strcmp(name, "model") == 0 || strcmp(name, "mtriple") == 0;
+    if (strcmp(name, "model") == 0)
+      self->config->target_model = parsed->values[i];
     if (loom_names_match(name, "num-cores") || strcmp(name, "threads") == 0)
       LOOM_TRY(set_threads(self, naming, parsed->values[i]));
     else if (!is_label || loom_options_find(self->options, name) >= 0)
@@ -200,10 +206,10 @@ static loom_status start(chooser *self, const loom_entry *naming, spec *parsed) 
 }
 
 loom_status loom_choose(const loom_key *key, const loom_entries *entries,
-                        const loom_catalog *catalog, loom_choice *choice, int *threads,
+                        const loom_catalog *catalog, loom_choice *choice, loom_config *config,
                         loom_error *error) {
   chooser self = {
-      .key = key, .entries = entries, .catalog = catalog, .threads = threads, .error = error};
+      .key = key, .entries = entries, .catalog = catalog, .config = config, .error = error};
   loom_entry fallback = {.place = "the default", .folder = "", .value = key->option.fallback};
   const loom_entry *naming = find_naming(&self, true, &fallback);
   spec parsed;
@@ -222,6 +228,9 @@ loom_status loom_choose(const loom_key *key, const loom_entries *entries,
   if (!by_flag)
     LOOM_TRY(apply_entries(&self, false, false));
   LOOM_TRY(apply_entries(&self, true, false));
+  int label = key->kind == LOOM_PLUGIN_TARGET ? loom_options_find(self.options, "model") : -1;
+  if (label >= 0)
+    config->target_model = loom_options_value(self.options, label);
   *choice = (loom_choice){.plugin = self.plugin, .options = self.options};
   return LOOM_OK;
 }

@@ -2,16 +2,16 @@
 #ifndef LOOM_CONFIG_CHOICE_H
 #define LOOM_CONFIG_CHOICE_H
 
-#include "config/entries.h"
-#include "loader/catalog.h"
+#include "config/config.h"
 
 /* The plugin's options at their defaults, with those that the core adds to its kind. */
 loom_status loom_plugin_defaults(const loom_loaded_plugin *plugin, loom_arena *arena,
                                  loom_options **options, loom_error *error);
 
-/* Sets `threads` where a target string's -num-cores is the last word on it. */
+/* For a target, also sets the config's `target_model`, and its `threads` where a target string's
+ * -num-cores is the last word on them. */
 loom_status loom_choose(const loom_key *key, const loom_entries *entries,
-                        const loom_catalog *catalog, loom_choice *choice, int *threads,
+                        const loom_catalog *catalog, loom_choice *choice, loom_config *config,
                         loom_error *error);
 
 #endif

@@ -7,6 +7,7 @@
 
 #include "base/suggest.h"
 #include "config/choice.h"
+#include "config/networks.h"
 #include "loader/options.h"
 #include "loader/setting.h"
 
@@ -204,14 +205,22 @@ static loom_status drop_overridden(loom_entries *entries, loom_error *error) {
       loom_entries_drop(entries, entry->path, entry);
   bool replaced = false;
   LOOM_TRY(keep_one(entries, LOOM_KEY_LOG, LOOM_KEY_LOGDIR, &replaced, error));
-  LOOM_TRY(keep_one(entries, LOOM_KEY_MODEL, LOOM_KEY_WORKLOAD, &replaced, error));
-  if (replaced) {
+  static const loom_key_id sources[] = {LOOM_KEY_MODEL, LOOM_KEY_WORKLOAD, LOOM_KEY_NETWORK};
+  bool source_replaced = false;
+  for (size_t one = 0; one < LOOM_COUNT(sources); one++) {
+    for (size_t other = one + 1; other < LOOM_COUNT(sources); other++) {
+      LOOM_TRY(keep_one(entries, sources[one], sources[other], &replaced, error));
+      source_replaced |= replaced;
+    }
+  }
+  if (source_replaced) {
     /* The file's inputs went with its source. */
     const loom_entry *first_flag = entries->first;
     while (!loom_entry_is_flag(first_flag))
       first_flag = first_flag->next;
     loom_entries_drop(entries, "shape", first_flag);
     loom_entries_drop(entries, "const", first_flag);
+    loom_entries_drop(entries, "export", first_flag);
   }
   return LOOM_OK;
 }
@@ -250,14 +259,15 @@ static loom_status choose_plugins(resolver *self, unsigned command, loom_catalog
     needed = needed || self->given[slots[i].id];
   if (!needed)
     return LOOM_OK;
-  LOOM_TRY(add_plugin_paths(self, true, catalog));
-  LOOM_TRY(add_plugin_paths(self, false, catalog));
-  loom_catalog_add_standard(catalog);
+  if (catalog->count == 0) { /* the configs of several networks share it */
+    LOOM_TRY(add_plugin_paths(self, true, catalog));
+    LOOM_TRY(add_plugin_paths(self, false, catalog));
+    loom_catalog_add_standard(catalog);
+  }
   for (size_t i = 0; i < LOOM_COUNT(slots); i++) {
     const loom_key *key = &loom_keys[slots[i].id];
     if (self->given[slots[i].id] || (key->commands & command) != 0)
-      LOOM_TRY(
-          loom_choose(key, self->entries, catalog, slots[i].choice, &config->threads, self->error));
+      LOOM_TRY(loom_choose(key, self->entries, catalog, slots[i].choice, config, self->error));
   }
   return LOOM_OK;
 }
@@ -281,6 +291,9 @@ static loom_config gather(const resolver *self) {
   return (loom_config){
       .model = values[LOOM_KEY_MODEL].text,
       .workload = values[LOOM_KEY_WORKLOAD].text,
+      .network = values[LOOM_KEY_NETWORK].text,
+      .export = values[LOOM_KEY_EXPORT].text,
+      .dtype = values[LOOM_KEY_DTYPE].text,
       .bindings = {.batch_size = values[LOOM_KEY_BATCH_SIZE].integer,
                    .shape_count = self->shape_count,
                    .shapes = self->shapes,
@@ -289,6 +302,7 @@ static loom_config gather(const resolver *self) {
       .threads = (int)values[LOOM_KEY_THREADS].integer,
       .tuning = gather_tuning(values),
       .log = values[LOOM_KEY_LOG].text,
+      .logdir = values[LOOM_KEY_LOGDIR].text,
       .output = values[LOOM_KEY_OUTPUT].text,
       .prefix = values[LOOM_KEY_PREFIX].text,
       .run_input_count = self->file_counts[LOOM_KEY_RUN_INPUT],
@@ -316,26 +330,31 @@ const char *loom_config_named_log(const loom_config *config, const char *folder,
     if (*at != '=' && *at != ' ')
       stem[length++] = isalnum((unsigned char)*at) || *at == '_' ? *at : '-';
   if (folder == NULL)
-    folder = "tmp_logs";
+    folder = LOOM_DEFAULT_LOGDIR;
   return loom_arena_format(arena, "%s%s%s.jsonl", folder,
                            folder[strlen(folder) - 1] == '/' ? "" : "/",
                            length == 0 ? "model" : stem);
 }
 
-loom_status loom_config_resolve(unsigned command, loom_entries *entries, loom_catalog *catalog,
-                                loom_config *config, loom_error *error) {
+loom_status loom_config_resolve_plain(unsigned command, loom_entries *entries,
+                                      loom_catalog *catalog, loom_config *config,
+                                      loom_error *error) {
   resolver self = {.entries = entries, .error = error};
   LOOM_TRY(drop_overridden(entries, error));
   LOOM_TRY(take_entries(&self));
   *config = gather(&self);
   LOOM_TRY(choose_plugins(&self, command, catalog, config));
-  if ((command & LOOM_FOR_SOURCES) == 0)
+  if ((command & LOOM_FOR_SOURCES) == 0 || config->network != NULL)
     return LOOM_OK;
+  if (config->export != NULL)
+    return loom_fail(error, LOOM_BAD_INPUT,
+                     "%s: only a built-in network can be exported: give --network NAME",
+                     find_last(entries, LOOM_KEY_EXPORT)->place);
   if (config->model == NULL && config->workload == NULL)
-    return loom_fail(error, LOOM_BAD_INPUT, "no source: give --model FILE.onnx or --workload SPEC");
-  const char *logdir = self.values[LOOM_KEY_LOGDIR].text;
-  if (config->log == NULL && (logdir != NULL || command == LOOM_FOR_TUNE)) {
-    config->log = loom_config_named_log(config, logdir, entries->arena);
+    return loom_fail(error, LOOM_BAD_INPUT,
+                     "no source: give --model FILE.onnx, --network NAME or --workload SPEC");
+  if (config->log == NULL && (config->logdir != NULL || command == LOOM_FOR_TUNE)) {
+    config->log = loom_config_named_log(config, config->logdir, entries->arena);
     if (config->log == NULL)
       return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
   }

@@ -7,15 +7,23 @@
 #include "loader/catalog.h"
 #include "tune/tune.h"
 
+#define LOOM_DEFAULT_LOGDIR "tmp_logs"
+
 /* Paths are as seen from the working directory, and NULL where none was given. */
 typedef struct loom_config {
   const char *model, *workload; /* at most one */
+  const char *network;          /* instead of those: a built-in one, or "all" */
+  int member_count;             /* 0 but for "all", which has a config for each network */
+  const struct loom_config *members;
+  const char *export, *dtype;
   loom_bindings bindings;
-  loom_choice target; /* as with the tuning's: empty unless named, or needed by the command */
-  int threads;        /* 0 when not given, as is the tuning's `jobs` */
+  loom_choice target;       /* as with the tuning's: empty unless named, or needed by the command */
+  int threads;              /* 0 when not given, as is the tuning's `jobs` */
+  const char *target_model; /* its -model label, or NULL */
   loom_tuning tuning;
-  const char *log; /* given, or made from `logdir` and the source; tuning always has one */
-  const char *output, *prefix;
+  const char *log;      /* given, or made from `logdir` and the source; tuning always has one */
+  bool log_is_optional; /* it is named after a built-in network, and need not exist yet */
+  const char *logdir, *output, *prefix;
   int run_input_count;
   const loom_constant_binding *run_inputs;
   const char *run_output;
@@ -29,8 +37,8 @@ typedef struct loom_config {
  * a plugin. The config lives in the entries' arena. */
 loom_status loom_config_resolve(unsigned command, loom_entries *entries, loom_catalog *catalog,
                                 loom_config *config, loom_error *error);
-/* The log that is named after the config's source, in `folder` or else the default one. NULL
- * when out of memory. */
+/* The log that is named after the config's model or workload, in `folder` or else the default one.
+ * NULL when out of memory. */
 const char *loom_config_named_log(const loom_config *config, const char *folder, loom_arena *arena);
 
 #endif

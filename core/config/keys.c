@@ -4,6 +4,7 @@
 #include <string.h>
 
 static const char *const dtypes[] = {"float32", NULL};
+static const char *const networks[] = {"resnet_50", "mobilenet_v2", "bert", "all", NULL};
 static const char *const schedulers[] = {"gradient", "round-robin", NULL};
 
 const loom_key loom_keys[LOOM_KEY_COUNT] = {
@@ -19,6 +20,19 @@ const loom_key loom_keys[LOOM_KEY_COUNT] = {
                            .flag = "workload",
                            .operand = "SPEC",
                            .commands = LOOM_FOR_SOURCES},
+    [LOOM_KEY_NETWORK] = {.option = {.name = "network",
+                                     .type = LOOM_OPTION_TEXT,
+                                     .choices = networks,
+                                     .help = "a built-in network"},
+                          .flag = "network",
+                          .operand = "NAME",
+                          .commands = LOOM_FOR_SOURCES},
+    [LOOM_KEY_EXPORT] = {.option = {.name = "export",
+                                    .type = LOOM_OPTION_PATH,
+                                    .help = "write the built-in network as an ONNX file"},
+                         .flag = "export",
+                         .operand = "FILE.onnx",
+                         .commands = LOOM_FOR_TUNE | LOOM_FOR_COMPILE | LOOM_FOR_TASKS},
     [LOOM_KEY_SHAPE] = {.option = {.name = "shape",
                                    .type = LOOM_OPTION_TEXT,
                                    .help = "fix an input's shape; may be repeated"},
@@ -149,9 +163,11 @@ const loom_key loom_keys[LOOM_KEY_COUNT] = {
                       .operand = "FILE",
                       .commands = LOOM_FOR_TUNE | LOOM_FOR_COMPILE},
     [LOOM_KEY_LOGDIR] =
-        {.option = {.name = "logdir",
-                    .type = LOOM_OPTION_PATH,
-                    .help = "the folder of a log named after the source; tune uses tmp_logs"},
+        {.option =
+             {.name = "logdir",
+              .type = LOOM_OPTION_PATH,
+              .help =
+                  "the folder of a log named after the source; tune and --network use tmp_logs"},
          .flag = "logdir",
          .operand = "DIR",
          .commands = LOOM_FOR_TUNE | LOOM_FOR_COMPILE},

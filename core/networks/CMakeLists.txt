@@ -1,0 +1,1 @@
+loom_add_stage(networks loom_onnx)
