@@ -24,7 +24,8 @@ struct loom_onnx_op {
 };
 
 /* Each ends with a row that has no name. */
-extern const loom_onnx_op loom_onnx_elementwise_ops[], loom_onnx_window_ops[],
+extern const loom_onnx_op loom_onnx_elementwise_ops[], loom_onnx_maths_ops[],
+    loom_onnx_activation_ops[], loom_onnx_logic_ops[], loom_onnx_cast_ops[], loom_onnx_window_ops[],
     loom_onnx_reduce_ops[], loom_onnx_shape_ops[], loom_onnx_constant_ops[];
 
 /* NULL for an operator that is not supported at this opset. */
