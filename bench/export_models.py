@@ -4,6 +4,7 @@ Weights come from Hugging Face. A model that is already in the folder is left as
 """
 
 import argparse
+import inspect
 import json
 import shutil
 import subprocess
@@ -52,7 +53,7 @@ def export_torch(model: Any, inputs: Inputs, outputs: list[str], path: Path, ops
         options = {"dynamo": False, "opset_version": opset, "dynamic_axes": axes}
     else:
         named = tuple({0: "batch"} for _ in example)
-        is_variadic = hasattr(model, "takes_any_inputs")
+        is_variadic = inspect.getfullargspec(model.forward).varargs is not None
         options = {"dynamo": True, "external_data": True}
         options["dynamic_shapes"] = (named,) if is_variadic else named
     with torch.no_grad():
@@ -63,8 +64,37 @@ def export_torch(model: Any, inputs: Inputs, outputs: list[str], path: Path, ops
 
 def from_timm(name: str, opset: int, inputs: Inputs, path: Path) -> None:
     import timm
+    import torch
 
-    export_torch(timm.create_model(name, pretrained=True), inputs, ["logits"], path, opset)
+    try:
+        model = timm.create_model(name, pretrained=True)
+    except OSError as error:
+        print(f"warning: {name} gets seeded weights: {error}", file=sys.stderr)
+        torch.manual_seed(0)
+        model = timm.create_model(name)
+        # With their initial statistics, the batch norms would let the signal die out.
+        torch.optim.swa_utils.update_bn([torch.randn(8, *inputs[0].shape)], model)
+    export_torch(model, inputs, ["logits"], path, opset)
+
+
+def from_keras(inputs: Inputs, path: Path) -> None:
+    """A narrow MobileNet-v2 with seeded weights, for the transposes that tf2onnx writes."""
+    import keras
+    import tensorflow as tf
+    import tf2onnx
+
+    keras.utils.set_random_seed(0)
+    (port,) = inputs
+    model = keras.applications.MobileNetV2(
+        port.shape, alpha=0.35, weights=None, classifier_activation=None
+    )
+    for layer in model.layers:
+        if isinstance(layer, keras.layers.BatchNormalization):
+            layer.momentum = 0.0  # so that one batch sets the statistics
+    model(tf.random.normal((8, *port.shape)), training=True)
+    signature = [tf.TensorSpec((None, *port.shape), tf.float32, name=port.name)]
+    function = tf.function(lambda images: model(images, training=False))
+    tf2onnx.convert.from_function(function, signature, opset=15, output_path=str(path))
 
 
 def from_transformers(
@@ -83,8 +113,6 @@ def from_transformers(
     model.config.use_cache = False
 
     class Positional(torch.nn.Module):  # type: ignore[misc]
-        takes_any_inputs = True
-
         def __init__(self) -> None:
             super().__init__()
             self.model = model.get_encoder() if model.config.is_encoder_decoder else model
@@ -106,6 +134,7 @@ def from_hub(name: str, inputs: Inputs, path: Path) -> None:
 class Model:
     inputs: Inputs
     write: Callable[[Inputs, Path], None]
+    on_request: bool = False  # it needs packages of its own
 
 
 DYNAMO = 0
@@ -136,6 +165,7 @@ MODELS = {
     ),
     "resnet_50": Model(IMAGE, partial(from_timm, "resnet50.a1_in1k", 17)),
     "mobilenet_v2": Model(IMAGE, partial(from_timm, "mobilenetv2_100.ra_in1k", DYNAMO)),
+    "mobilenet_v2_keras": Model((Input("images", (96, 96, 3)),), from_keras, on_request=True),
 }
 
 
@@ -151,13 +181,14 @@ def export(name: str, folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="where the files go")
-    parser.add_argument("names", nargs="*", help=f"of {', '.join(MODELS)} (all of them)")
+    parser.add_argument("names", nargs="*", help=f"of {', '.join(MODELS)} (all but Keras's)")
     options = parser.parse_args()
     if unknown := [name for name in options.names if name not in MODELS]:
         parser.error(f"no model is named {unknown[0]!r}; choose from {', '.join(MODELS)}")
     folder: Path = options.folder
     folder.mkdir(parents=True, exist_ok=True)
-    missing = [name for name in options.names or MODELS if not (folder / f"{name}.json").exists()]
+    names = options.names or [name for name, model in MODELS.items() if not model.on_request]
+    missing = [name for name in names if not (folder / f"{name}.json").exists()]
     if len(missing) == 1:
         export(missing[0], folder)
         return

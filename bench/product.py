@@ -33,7 +33,7 @@ def duration(text: str) -> float:
     return float(match[1]) * UNIT_SECONDS[match[2]]
 
 
-def thread_counts(text: str) -> list[int]:
+def counts(text: str) -> list[int]:
     if not re.fullmatch(r"[1-9]\d*(,[1-9]\d*)*", text):
         raise argparse.ArgumentTypeError(f"{text!r} is not a list of counts such as 1,4")
     return [int(count) for count in text.split(",")]
@@ -44,7 +44,7 @@ def make_parser(description: str | None, time_budget: str) -> argparse.ArgumentP
     add = parser.add_argument
     add("--loomtune", type=Path, default=BUILD / "bin/loomtune", help="the program to measure")
     add("--time-budget", type=duration, default=time_budget, help="of each run (%(default)s)")
-    add("--threads", type=thread_counts, default=sorted({1, CORES}), help="a list (1,all cores)")
+    add("--threads", type=counts, default=sorted({1, CORES}), help="a list (1,all cores)")
     return parser
 
 

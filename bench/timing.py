@@ -44,17 +44,19 @@ class Timing:
         return f"{self.median_ms:9.4f} ms, spread {self.spread:5.1%}"
 
 
-def relative_error(contestant: Contestant, expected: Sequence[NDArray[np.floating]]) -> float:
+def largest_error(
+    outputs: Sequence[NDArray[np.floating]], expected: Sequence[NDArray[np.floating]]
+) -> float:
     """Returns the largest error over the largest expected value; infinity if there is a NaN."""
     errors = [
         np.abs(ours - theirs).max() / (np.abs(theirs).max() or 1.0)
-        for ours, theirs in zip(contestant.outputs(), expected, strict=True)
+        for ours, theirs in zip(outputs, expected, strict=True)
     ]
     return float("inf") if np.isnan(errors).any() else float(max(errors))
 
 
 def check(contestant: Contestant, expected: Sequence[NDArray[np.floating]]) -> float:
-    error = relative_error(contestant, expected)
+    error = largest_error(contestant.outputs(), expected)
     if error > TOLERANCE:
         raise BenchError(f"{contestant.name} is wrong: error {error:.1e} of the largest output")
     return error
