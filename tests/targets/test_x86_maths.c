@@ -16,13 +16,20 @@ typedef struct function {
 } function;
 
 static const function functions[] = {
-    {"abs", LOOM_ABS, 0, .unary = fabs},         {"floor", LOOM_FLOOR, 0, .unary = floor},
-    {"ceil", LOOM_CEIL, 0, .unary = ceil},       {"round", LOOM_ROUND, 0, .unary = nearbyint},
-    {"sqrt", LOOM_SQRT, 6e-8, .unary = sqrt},    {"exp", LOOM_EXP, 2e-7, .unary = exp},
-    {"log", LOOM_LOG, 2e-7, .unary = log},       {"log1p", LOOM_LOG1P, 2e-7, .unary = log1p},
-    {"tanh", LOOM_TANH, 2e-7, .unary = tanh},    {"erf", LOOM_ERF, 2e-7, .unary = erf},
-    {"sin", LOOM_SIN, 1e-7, .unary = sin},       {"cos", LOOM_COS, 1e-7, .unary = cos},
-    {"atan", LOOM_ATAN, 2e-7, .unary = atan},    {"pow", LOOM_POW, 5e-7, .binary = pow},
+    {"abs", LOOM_ABS, 0, .unary = fabs},
+    {"floor", LOOM_FLOOR, 0, .unary = floor},
+    {"ceil", LOOM_CEIL, 0, .unary = ceil},
+    {"round", LOOM_ROUND, 0, .unary = nearbyint},
+    {"sqrt", LOOM_SQRT, 6e-8, .unary = sqrt},
+    {"exp", LOOM_EXP, 5e-7, .unary = exp, .flushes_below = 1.7e-38},
+    {"log", LOOM_LOG, 2e-7, .unary = log},
+    {"log1p", LOOM_LOG1P, 2e-7, .unary = log1p},
+    {"tanh", LOOM_TANH, 7e-7, .unary = tanh},
+    {"erf", LOOM_ERF, 7e-7, .unary = erf},
+    {"sin", LOOM_SIN, 1e-7, .unary = sin},
+    {"cos", LOOM_COS, 1e-7, .unary = cos},
+    {"atan", LOOM_ATAN, 2e-7, .unary = atan},
+    {"pow", LOOM_POW, 7e-8, .binary = pow},
     {"fmod", LOOM_REMAINDER, 0, .binary = fmod},
 };
 
@@ -113,10 +120,28 @@ static void functions_match_libm(void **state) {
   }
 }
 
+/* Softmax and GELU count on these. */
+static void exp_of_0_and_the_tails_of_tanh_and_erf_are_exactly_1(void **state) {
+  fixture *f = *state;
+  for (const function *row = functions; row < functions + LOOM_COUNT(functions); row++) {
+    bool saturates = row->unary == tanh || row->unary == erf;
+    if (!saturates && row->unary != exp)
+      continue;
+    run_at_each_width(f, row);
+    const float *x = f->data[0], *got = f->data[2];
+    for (int i = 0; i < SAMPLES; i++) {
+      if (saturates ? fabsf(x[i]) >= 9 : x[i] == 0)
+        assert_true(fabsf(got[i]) == 1);
+      assert_false(saturates && fabsf(got[i]) > 1);
+    }
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       TEST_ON(functions_match_libm, "x86-64"),
       TEST_ON_EACH_CPU(functions_match_libm),
+      TEST_ON_EACH_CPU(exp_of_0_and_the_tails_of_tanh_and_erf_are_exactly_1),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -76,19 +76,19 @@ LLVMAttributeRef loom_emit_attribute(loom_emitter *emitter, const char *name, ui
 void loom_emit_metadata(loom_emitter *emitter, LLVMValueRef instruction, const char *kind,
                         LLVMValueRef node);
 
-/* maths.c: on float32, with any count of lanes. */
+/* maths.c, wide_maths.c and rounding.c: on float32, with any count of lanes. */
 
 LLVMValueRef loom_emit_exp(loom_emitter *emitter, LLVMValueRef x);
 LLVMValueRef loom_emit_log(loom_emitter *emitter, LLVMValueRef x);
+LLVMValueRef loom_emit_log1p(loom_emitter *emitter, LLVMValueRef x);
 LLVMValueRef loom_emit_tanh(loom_emitter *emitter, LLVMValueRef x);
 LLVMValueRef loom_emit_erf(loom_emitter *emitter, LLVMValueRef x);
+LLVMValueRef loom_emit_atan(loom_emitter *emitter, LLVMValueRef x);
+LLVMValueRef loom_emit_sin(loom_emitter *emitter, LLVMValueRef x);
+LLVMValueRef loom_emit_cos(loom_emitter *emitter, LLVMValueRef x);
 LLVMValueRef loom_emit_floor(loom_emitter *emitter, LLVMValueRef x);
 LLVMValueRef loom_emit_ceil(loom_emitter *emitter, LLVMValueRef x);
 LLVMValueRef loom_emit_round(loom_emitter *emitter, LLVMValueRef x);
-LLVMValueRef loom_emit_log1p(loom_emitter *emitter, LLVMValueRef x);
-LLVMValueRef loom_emit_sin(loom_emitter *emitter, LLVMValueRef x);
-LLVMValueRef loom_emit_cos(loom_emitter *emitter, LLVMValueRef x);
-LLVMValueRef loom_emit_atan(loom_emitter *emitter, LLVMValueRef x);
 LLVMValueRef loom_emit_pow(loom_emitter *emitter, LLVMValueRef x, LLVMValueRef y);
 LLVMValueRef loom_emit_fmod(loom_emitter *emitter, LLVMValueRef x, LLVMValueRef y);
 
