@@ -1,188 +1,204 @@
-/* Operators that reduce whole axes: matrix products, means, global pools and softmax. */
+/* Operators that fold whole axes: the Reduce family and the global pools. */
+#include <math.h>
+
+#include "graph/normalise.h"
 #include "onnx/ops.h"
 
-/* A bit for each axis from `first` on. */
-static uint64_t axes_from(int first, int rank) {
-  return loom_bit(rank) - loom_bit(first);
+/* Adds the stages that fold each row of `x`, and gives the last. */
+typedef int folder(loom_layer *layer, const loom_rows *rows, const loom_expr *x);
+
+static const loom_expr *each_row(loom_layer *layer, const loom_rows *rows, int stage) {
+  loom_shape shape = loom_rows_shape(rows);
+  return loom_layer_broadcast(layer, stage, &shape);
 }
 
-static int reduce(loom_layer *layer, const char *name, int tensor, uint64_t axes, bool keeps_axes,
-                  loom_binary_op op) {
-  if (loom_layer_failed(layer))
-    return 0;
-  loom_shape from = layer->compute.tensors[tensor].shape, shape = {0}, reduction = {0};
-  loom_point point;
-  for (int axis = 0; axis < from.rank; axis++) {
-    bool reduced = axes & loom_bit(axis);
-    point.at[axis] = loom_variable(layer->builder, shape.rank);
-    if (!reduced || keeps_axes)
-      shape.extents[shape.rank++] = reduced ? 1 : from.extents[axis];
-  }
-  for (int axis = 0; axis < from.rank; axis++)
-    if (axes & loom_bit(axis))
-      point.at[axis] = loom_layer_reduce_axis(layer, &shape, &reduction, from.extents[axis]);
-  return loom_layer_reduce(layer, name, &shape, &reduction, op,
-                           loom_layer_read(layer, tensor, point));
+static int map_rows(loom_layer *layer, const loom_rows *rows, const loom_expr *value) {
+  loom_shape shape = loom_rows_shape(rows);
+  return loom_layer_map(layer, layer->label, &shape, value);
 }
 
-static loom_edge *mean(loom_onnx_node *node, uint64_t axes, bool keeps_axes) {
+static int sum(loom_layer *layer, const loom_rows *rows, const loom_expr *x) {
+  return loom_rows_reduce(layer, "sum", rows, LOOM_ADD, x);
+}
+
+static int product(loom_layer *layer, const loom_rows *rows, const loom_expr *x) {
+  return loom_rows_reduce(layer, "product", rows, LOOM_MUL, x);
+}
+
+static int maximum(loom_layer *layer, const loom_rows *rows, const loom_expr *x) {
+  return loom_rows_reduce(layer, "max", rows, LOOM_MAX, x);
+}
+
+static int minimum(loom_layer *layer, const loom_rows *rows, const loom_expr *x) {
+  return loom_rows_reduce(layer, "min", rows, LOOM_MIN, x);
+}
+
+/* A mean of int32 fits where their sum does not. */
+static int mean(loom_layer *layer, const loom_rows *rows, const loom_expr *x) {
+  return loom_rows_mean(layer, rows,
+                        x->type.dtype == LOOM_INT32 ? loom_cast(layer->builder, LOOM_INT64, x) : x);
+}
+
+static int sum_of_sizes(loom_layer *layer, const loom_rows *rows, const loom_expr *x) {
+  return sum(layer, rows, loom_unary(layer->builder, LOOM_ABS, x));
+}
+
+static int sum_of_squares(loom_layer *layer, const loom_rows *rows, const loom_expr *x) {
+  return sum(layer, rows, loom_mul(layer->builder, x, x));
+}
+
+static int euclidean_norm(loom_layer *layer, const loom_rows *rows, const loom_expr *x) {
+  int squares = sum_of_squares(layer, rows, loom_cast(layer->builder, LOOM_FLOAT32, x));
+  return map_rows(layer, rows,
+                  loom_unary(layer->builder, LOOM_SQRT, each_row(layer, rows, squares)));
+}
+
+static int log_sum(loom_layer *layer, const loom_rows *rows, const loom_expr *x) {
+  int total = sum(layer, rows, loom_cast(layer->builder, LOOM_FLOAT32, x));
+  return map_rows(layer, rows, loom_unary(layer->builder, LOOM_LOG, each_row(layer, rows, total)));
+}
+
+/* Shifts by the row's maximum, unless that is infinite: inf - inf would give NaN. */
+static int log_sum_exp(loom_layer *layer, const loom_rows *rows, const loom_expr *x) {
+  loom_builder *builder = layer->builder;
+  loom_rows kept = {.whole = rows->whole, .axes = rows->axes};
+  x = loom_cast(builder, LOOM_FLOAT32, x);
+  const loom_expr *peak = each_row(layer, &kept, maximum(layer, &kept, x));
+  const loom_expr *is_finite =
+      loom_less(builder, loom_unary(builder, LOOM_ABS, peak), loom_real(builder, INFINITY));
+  int shifts = map_rows(layer, &kept, loom_select(builder, is_finite, peak, loom_real(builder, 0)));
+  const loom_expr *shift = loom_layer_broadcast(layer, shifts, &rows->whole);
+  int total = sum(layer, rows, loom_unary(builder, LOOM_EXP, loom_sub(builder, x, shift)));
+  loom_shape unused;
+  return map_rows(layer, rows,
+                  loom_add(builder, loom_unary(builder, LOOM_LOG, each_row(layer, rows, total)),
+                           loom_rows_walk(layer, rows, shift, &unused)));
+}
+
+/* An infinity stands for the end of the type's range. */
+static const loom_expr *saturated(loom_builder *builder, loom_dtype dtype, double value) {
+  if (dtype == LOOM_BOOL)
+    return loom_integer(builder, dtype, value > 0);
+  return loom_cast(builder, dtype, loom_real(builder, value));
+}
+
+/* `of_nothing` is the result for an empty row. */
+static loom_edge *fold_rows(loom_onnx_node *node, const loom_rows *rows, folder *fold,
+                            double of_nothing) {
+  loom_builder *builder = node->builder;
   loom_layer *layer = node->layer;
-  loom_edge *x = node->inputs[0];
-  int sum = reduce(layer, "sum", loom_layer_operand(layer, x), axes, keeps_axes, LOOM_ADD);
-  if (loom_layer_failed(layer))
-    return NULL;
-  loom_shape shape = layer->compute.tensors[sum].shape;
-  int64_t count = loom_shape_count(&x->shape) / loom_shape_count(&shape);
-  return loom_onnx_map(node, &shape,
-                       loom_div(node->builder, loom_layer_broadcast(layer, sum, &shape),
-                                loom_real(node->builder, (double)count)));
+  loom_dtype dtype = node->inputs[0]->dtype;
+  loom_shape shape = loom_rows_shape(rows);
+  LOOM_REQUIRE(node, dtype != LOOM_BOOL || fold == maximum || fold == minimum,
+               "it does not take bool");
+  if (loom_shape_count(&rows->whole) == 0)
+    return loom_onnx_map(node, &shape, saturated(builder, dtype, of_nothing));
+  const loom_expr *x = loom_onnx_read(node, node->inputs[0], &rows->whole);
+  int stage = fold(layer, rows, dtype == LOOM_BOOL ? loom_cast(builder, LOOM_INT32, x) : x);
+  const loom_expr *result = each_row(layer, rows, stage);
+  if (result->type.dtype != dtype)
+    stage = map_rows(layer, rows, loom_cast(builder, dtype, result));
+  return loom_onnx_finish(node, stage);
 }
 
-static loom_edge *build_reduce_mean(loom_onnx_node *node) {
-  int rank = node->inputs[0]->shape.rank;
-  loom_onnx_list axes = loom_onnx_setting(node, "axes", 1, 18);
-  bool keeps_axes = loom_onnx_int(node, "keepdims", 1) != 0;
-  bool empty_means_none = node->opset >= 18 && loom_onnx_int(node, "noop_with_empty_axes", 0) != 0;
-  if (axes.count == 0)
-    return empty_means_none ? node->inputs[0] : mean(node, axes_from(0, rank), keeps_axes);
-  return mean(node, loom_onnx_axes(node, &axes, rank), keeps_axes);
+/* With no axes to fold, the steps before and after still apply: ReduceL1 then gives |x|. */
+static loom_edge *reduce(loom_onnx_node *node, folder *fold, double of_nothing) {
+  int64_t axes_are_input_since = fold == sum ? 13 : 18;
+  loom_onnx_list axes = loom_onnx_setting(node, "axes", 1, axes_are_input_since);
+  loom_rows rows = {.whole = node->inputs[0]->shape,
+                    .drops_axes = loom_onnx_int(node, "keepdims", 1) == 0};
+  bool empty_means_none =
+      node->opset >= axes_are_input_since && loom_onnx_int(node, "noop_with_empty_axes", 0) != 0;
+  rows.axes = axes.count > 0 || empty_means_none ? loom_onnx_axes(node, &axes, rows.whole.rank)
+                                                 : loom_axes_from(0, rows.whole.rank);
+  return fold_rows(node, &rows, fold, of_nothing);
 }
 
-static uint64_t spatial_axes(loom_onnx_node *node) {
-  int rank = node->inputs[0]->shape.rank;
-  bool has_some = loom_layer_require(node->layer, rank > 2, "the input has no spatial axis");
-  return has_some ? axes_from(2, rank) : 0;
+static loom_edge *build_sum(loom_onnx_node *node) {
+  return reduce(node, sum, 0);
+}
+
+static loom_edge *build_product(loom_onnx_node *node) {
+  return reduce(node, product, 1);
+}
+
+static loom_edge *build_max(loom_onnx_node *node) {
+  return reduce(node, maximum, -INFINITY);
+}
+
+static loom_edge *build_min(loom_onnx_node *node) {
+  return reduce(node, minimum, INFINITY);
+}
+
+/* ONNX leaves the mean of nothing open; ONNX Runtime gives 0. */
+static loom_edge *build_mean(loom_onnx_node *node) {
+  return reduce(node, mean, 0);
+}
+
+static loom_edge *build_l1(loom_onnx_node *node) {
+  return reduce(node, sum_of_sizes, 0);
+}
+
+static loom_edge *build_l2(loom_onnx_node *node) {
+  return reduce(node, euclidean_norm, 0);
+}
+
+static loom_edge *build_sum_square(loom_onnx_node *node) {
+  return reduce(node, sum_of_squares, 0);
+}
+
+static loom_edge *build_log_sum(loom_onnx_node *node) {
+  return reduce(node, log_sum, -INFINITY);
+}
+
+static loom_edge *build_log_sum_exp(loom_onnx_node *node) {
+  return reduce(node, log_sum_exp, -INFINITY);
+}
+
+static loom_edge *pool_globally(loom_onnx_node *node, folder *fold) {
+  const loom_shape *shape = &node->inputs[0]->shape;
+  LOOM_REQUIRE(node, shape->rank > 2, "the input has no spatial axis");
+  loom_rows rows = {.whole = *shape, .axes = loom_axes_from(2, shape->rank)};
+  return fold_rows(node, &rows, fold, 0);
 }
 
 static loom_edge *build_global_average_pool(loom_onnx_node *node) {
-  return mean(node, spatial_axes(node), true);
+  return pool_globally(node, mean);
 }
 
 static loom_edge *build_global_max_pool(loom_onnx_node *node) {
-  int x = loom_layer_operand(node->layer, node->inputs[0]);
-  return loom_onnx_finish(node, reduce(node->layer, "max", x, spatial_axes(node), true, LOOM_MAX));
+  return pool_globally(node, maximum);
 }
 
-static loom_edge *softmax(loom_onnx_node *node, uint64_t axes) {
-  loom_builder *builder = node->builder;
-  loom_layer *layer = node->layer;
-  const loom_shape *shape = &node->inputs[0]->shape;
-  int x = loom_layer_operand(layer, node->inputs[0]);
-  int peak = reduce(layer, "max", x, axes, true, LOOM_MAX);
-  const loom_expr *shifted = loom_sub(builder, loom_layer_broadcast(layer, x, shape),
-                                      loom_layer_broadcast(layer, peak, shape));
-  int powers = loom_layer_map(layer, "exp", shape, loom_unary(builder, LOOM_EXP, shifted));
-  int sum = reduce(layer, "sum", powers, axes, true, LOOM_ADD);
-  return loom_onnx_map(node, shape,
-                       loom_div(builder, loom_layer_broadcast(layer, powers, shape),
-                                loom_layer_broadcast(layer, sum, shape)));
+static loom_edge *build_global_lp_pool(loom_onnx_node *node) {
+  int64_t p = loom_onnx_int(node, "p", 2);
+  if (p != 1 && p != 2)
+    return loom_onnx_refuse(node, "a 'p' other than 1 and 2");
+  return pool_globally(node, p == 1 ? sum_of_sizes : euclidean_norm);
 }
 
-static loom_edge *build_flattened_softmax(loom_onnx_node *node) {
-  int rank = node->inputs[0]->shape.rank;
-  return softmax(node, axes_from(loom_onnx_axis(node, loom_onnx_int(node, "axis", 1), rank), rank));
-}
-
-static loom_edge *build_softmax(loom_onnx_node *node) {
-  int rank = node->inputs[0]->shape.rank;
-  return softmax(node, loom_bit(loom_onnx_axis(node, loom_onnx_int(node, "axis", -1), rank)));
-}
-
-static bool require_inner_match(loom_onnx_node *node, int a_axis, int b_axis) {
-  const loom_shape *a = &node->inputs[0]->shape, *b = &node->inputs[1]->shape;
-  return loom_layer_require(node->layer, a->extents[a_axis] == b->extents[b_axis],
-                            "cannot multiply %s by %s", loom_shape_text(node->builder, a),
-                            loom_shape_text(node->builder, b));
-}
-
-/* Sums the first two inputs' products along one axis of each. The points give the other axes. */
-static int contract(loom_onnx_node *node, const loom_shape *shape, loom_point in_a, int a_axis,
-                    loom_point in_b, int b_axis) {
-  loom_layer *layer = node->layer;
-  if (!require_inner_match(node, a_axis, b_axis))
-    return 0;
-  int a = loom_layer_operand(layer, node->inputs[0]);
-  int b = loom_layer_operand(layer, node->inputs[1]);
-  loom_shape reduction = {0};
-  in_a.at[a_axis] = in_b.at[b_axis] =
-      loom_layer_reduce_axis(layer, shape, &reduction, node->inputs[0]->shape.extents[a_axis]);
-  return loom_layer_reduce(
-      layer, "matmul", shape, &reduction, LOOM_ADD,
-      loom_mul(node->builder, loom_layer_read(layer, a, in_a), loom_layer_read(layer, b, in_b)));
-}
-
-static const loom_expr *scaled(loom_builder *builder, float factor, const loom_expr *value) {
-  return factor == 1 ? value : loom_mul(builder, loom_real(builder, factor), value);
-}
-
-static loom_edge *build_gemm(loom_onnx_node *node) {
-  loom_builder *builder = node->builder;
-  const loom_shape *a = &node->inputs[0]->shape, *b = &node->inputs[1]->shape;
-  LOOM_REQUIRE(node, a->rank == 2 && b->rank == 2, "A and B must be matrices");
-  int a_axis = loom_onnx_int(node, "transA", 0) == 0;
-  int b_axis = loom_onnx_int(node, "transB", 0) != 0;
-  float alpha = loom_onnx_float(node, "alpha", 1), beta = loom_onnx_float(node, "beta", 1);
-  loom_shape shape = {2, {a->extents[1 - a_axis], b->extents[1 - b_axis]}};
-  const loom_expr *row = loom_variable(builder, 0), *column = loom_variable(builder, 1);
-  int product = contract(node, &shape, (loom_point){{row, row}}, a_axis,
-                         (loom_point){{column, column}}, b_axis);
-  bool adds = node->inputs[2] != NULL && beta != 0;
-  if (alpha == 1 && !adds)
-    return loom_onnx_finish(node, product);
-  const loom_expr *value =
-      scaled(builder, alpha, loom_layer_broadcast(node->layer, product, &shape));
-  if (adds)
-    value = loom_add(builder, value,
-                     scaled(builder, beta, loom_onnx_read(node, node->inputs[2], &shape)));
-  return loom_onnx_map(node, &shape, value);
-}
-
-/* The axes before an operand's matrix. */
-static loom_shape batch_of(const loom_shape *operand) {
-  loom_shape batch = *operand;
-  batch.rank = operand->rank > 2 ? operand->rank - 2 : 0;
-  return batch;
-}
-
-static loom_point batch_point(loom_builder *builder, const loom_shape *own, const loom_shape *all) {
-  loom_point point = {0};
-  for (int axis = 0, outer = all->rank - own->rank; axis < own->rank; axis++, outer++)
-    point.at[axis] = own->extents[axis] == all->extents[outer] ? loom_variable(builder, outer)
-                                                               : loom_index(builder, 0);
-  return point;
-}
-
-static loom_edge *build_matmul(loom_onnx_node *node) {
-  const loom_shape *a = &node->inputs[0]->shape, *b = &node->inputs[1]->shape;
-  LOOM_REQUIRE(node, a->rank > 0 && b->rank > 0, "an operand is a scalar");
-  loom_shape a_batch = batch_of(a), b_batch = batch_of(b), shape = a_batch;
-  loom_onnx_widen(node, &shape, &b_batch);
-  loom_point in_a = batch_point(node->builder, &a_batch, &shape);
-  loom_point in_b = batch_point(node->builder, &b_batch, &shape);
-  if (a->rank > 1) {
-    in_a.at[a->rank - 2] = loom_variable(node->builder, shape.rank);
-    shape.extents[shape.rank++] = a->extents[a->rank - 2];
-  }
-  if (b->rank > 1) {
-    in_b.at[b->rank - 1] = loom_variable(node->builder, shape.rank);
-    shape.extents[shape.rank++] = b->extents[b->rank - 1];
-  }
-  return loom_onnx_finish(node, contract(node, &shape, in_a, a->rank - 1, in_b, b_batch.rank));
-}
+#define REDUCTION                                                                                  \
+  .since_opset = 1, .inputs = 1, .optional_inputs = 1, .any_type = true, .follows_layout = true,   \
+  .takes_empty = true
+#define CONSTANT_AXES "`axes` is a constant"
+#define THROUGH_FLOAT CONSTANT_AXES "; integers are computed in float32"
 
 const loom_onnx_op loom_onnx_reduce_ops[] = {
-    /* Before opset 7, `broadcast` only allowed what is always allowed now. */
-    {"Gemm", .since_opset = 1, .inputs = 2, .optional_inputs = 1, .ignores = {"broadcast"},
-     .build = build_gemm},
-    {"MatMul", .since_opset = 1, .inputs = 2, .build = build_matmul},
-    {"ReduceMean", .since_opset = 1, .inputs = 1, .optional_inputs = 1, .follows_layout = true,
-     .build = build_reduce_mean},
+    {"ReduceSum", REDUCTION, .limits = CONSTANT_AXES, .build = build_sum},
+    {"ReduceProd", REDUCTION, .limits = CONSTANT_AXES, .build = build_product},
+    {"ReduceMax", REDUCTION, .limits = CONSTANT_AXES, .build = build_max},
+    {"ReduceMin", REDUCTION, .limits = CONSTANT_AXES, .build = build_min},
+    {"ReduceMean", REDUCTION, .limits = CONSTANT_AXES, .build = build_mean},
+    {"ReduceL1", REDUCTION, .limits = CONSTANT_AXES, .build = build_l1},
+    {"ReduceL2", REDUCTION, .limits = THROUGH_FLOAT, .build = build_l2},
+    {"ReduceSumSquare", REDUCTION, .limits = CONSTANT_AXES, .build = build_sum_square},
+    {"ReduceLogSum", REDUCTION, .limits = THROUGH_FLOAT, .build = build_log_sum},
+    {"ReduceLogSumExp", REDUCTION, .limits = THROUGH_FLOAT, .build = build_log_sum_exp},
     {"GlobalAveragePool", .since_opset = 1, .inputs = 1, .follows_layout = true,
      .build = build_global_average_pool},
     {"GlobalMaxPool", .since_opset = 1, .inputs = 1, .follows_layout = true,
      .build = build_global_max_pool},
-    {"Softmax", .since_opset = 1, .inputs = 1, .follows_layout = true,
-     .build = build_flattened_softmax},
-    {"Softmax", .since_opset = 13, .inputs = 1, .follows_layout = true, .build = build_softmax},
+    {"GlobalLpPool", .since_opset = 2, .inputs = 1, .follows_layout = true,
+     .limits = "`p` is 1 or 2", .build = build_global_lp_pool},
     {0},
 };
