@@ -26,7 +26,10 @@ struct loom_onnx_op {
 /* Each ends with a row that has no name. */
 extern const loom_onnx_op loom_onnx_elementwise_ops[], loom_onnx_maths_ops[],
     loom_onnx_activation_ops[], loom_onnx_logic_ops[], loom_onnx_cast_ops[], loom_onnx_window_ops[],
-    loom_onnx_reduce_ops[], loom_onnx_shape_ops[], loom_onnx_constant_ops[];
+    loom_onnx_reduce_ops[], loom_onnx_recurrent_ops[], loom_onnx_loss_ops[],
+    loom_onnx_attention_ops[], loom_onnx_einsum_ops[], loom_onnx_scan_ops[], loom_onnx_order_ops[],
+    loom_onnx_product_ops[], loom_onnx_normalise_ops[], loom_onnx_shape_ops[],
+    loom_onnx_constant_ops[];
 
 /* NULL for an operator that is not supported at this opset. */
 const loom_onnx_op *loom_onnx_find_op(const char *name, int64_t opset);

@@ -174,38 +174,6 @@ static loom_edge *build_pow(loom_onnx_node *node) {
   return loom_onnx_map(node, &shape, any_power(node->builder, x, read_or_literal(node, 1, &shape)));
 }
 
-/* Three layers. The first two usually fold to constants, and the third then into a conv. */
-static loom_edge *build_batch_norm(loom_onnx_node *node) {
-  loom_builder *builder = node->builder;
-  loom_edge *x = node->inputs[0], *gamma = node->inputs[1], *beta = node->inputs[2];
-  loom_edge *mean = node->inputs[3], *variance = node->inputs[4];
-  if (loom_onnx_int(node, "training_mode", 0) != 0 || node->proto->n_output > 1 ||
-      (node->opset < 7 && loom_onnx_int(node, "is_test", 0) == 0))
-    return loom_onnx_refuse(node, "training mode");
-  if (loom_onnx_int(node, "spatial", 1) != 1)
-    return loom_onnx_refuse(node, "spatial=0");
-  LOOM_REQUIRE(node, x->shape.rank >= 2, "the input has no channel axis");
-  loom_shape channels = {1, {x->shape.extents[1]}};
-  for (int i = 1; i < node->input_count; i++)
-    LOOM_REQUIRE(node, loom_shape_equal(&node->inputs[i]->shape, &channels),
-                 "'%s' must have one value for each channel", node->inputs[i]->name);
-
-  const loom_expr *spread = loom_add(builder, loom_onnx_read(node, variance, &channels),
-                                     loom_onnx_literal(node, "epsilon", 1e-5F));
-  loom_edge *scale = loom_onnx_map(node, &channels,
-                                   loom_div(builder, loom_onnx_read(node, gamma, &channels),
-                                            loom_unary(builder, LOOM_SQRT, spread)));
-  if (scale == NULL)
-    return NULL;
-  const loom_expr *center = loom_onnx_read(node, mean, &channels);
-  center = loom_mul(builder, center, loom_onnx_read(node, scale, &channels));
-  loom_edge *shift = loom_onnx_map(
-      node, &channels, loom_sub(builder, loom_onnx_read(node, beta, &channels), center));
-  if (shift == NULL)
-    return NULL;
-  return loom_onnx_finish(node, loom_channel_scale(node->layer, x, scale, shift));
-}
-
 const loom_onnx_op loom_onnx_elementwise_ops[] = {
     {"Add", .since_opset = 6, .inputs = 2, .any_type = true, .combine = loom_add},
     {"Sub", .since_opset = 6, .inputs = 2, .any_type = true, .combine = loom_sub},
@@ -220,7 +188,5 @@ const loom_onnx_op loom_onnx_elementwise_ops[] = {
     {"Mean", .since_opset = 6, .inputs = 1, .variadic = true, LOOM_ONNX_EACH(build_mean)},
     {"Min", .since_opset = 6, .inputs = 1, .variadic = true, .any_type = true, .combine = least},
     {"Max", .since_opset = 6, .inputs = 1, .variadic = true, .any_type = true, .combine = most},
-    {"BatchNormalization", .since_opset = 6, .inputs = 5, .ignores = {"momentum"},
-     .build = build_batch_norm},
     {0},
 };
