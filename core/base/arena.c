@@ -86,6 +86,20 @@ char *loom_arena_format(loom_arena *arena, const char *format, ...) {
   return text;
 }
 
+void loom_arena_release(loom_arena *arena, void *item, size_t size_bytes) {
+  if (size_bytes <= BLOCK_BYTES)
+    return;
+  block **link = &arena->blocks;
+  while (*link != NULL && (*link)->data != item)
+    link = &(*link)->next;
+  block *found = *link;
+  if (found == NULL)
+    return;
+  *link = found->next;
+  arena->held_bytes -= found->capacity;
+  free(found);
+}
+
 void loom_arena_clear(loom_arena *arena) {
   while (arena->blocks != NULL) {
     block *next = arena->blocks->next;

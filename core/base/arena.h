@@ -20,6 +20,9 @@ void *loom_arena_alloc(loom_arena *arena, size_t count, size_t item_bytes);
 void *loom_arena_copy(loom_arena *arena, const void *data, size_t size_bytes);
 char *loom_arena_format(loom_arena *arena, const char *format, ...) LOOM_PRINTF(2, 3);
 char *loom_arena_vformat(loom_arena *arena, const char *format, va_list arguments);
+/* Frees one item early, if it is large enough to have a block of its own. The newer it is, the
+ * sooner it is found. */
+void loom_arena_release(loom_arena *arena, void *item, size_t size_bytes);
 /* Frees everything, and leaves the arena ready for use. */
 void loom_arena_clear(loom_arena *arena);
 

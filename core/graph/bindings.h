@@ -19,6 +19,8 @@ typedef struct loom_bindings {
   int shape_count, constant_count;
   const loom_shape_binding *shapes;
   const loom_constant_binding *constants;
+  /* If not NULL, gets the whole text of a refusal that is too long for an error. */
+  loom_text *long_refusal;
 } loom_bindings;
 
 /* Refuses a negative batch size, and a name that is bound twice or is none of these inputs. */

@@ -1,7 +1,6 @@
-/* Unpacks a model with protobuf-c, and checks its tensors before anything trusts them. */
+/* Unpacks messages with protobuf-c. */
 #include "onnx/decode.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 /* Room for a few hundred levels of nesting. */
@@ -29,6 +28,13 @@ static void leave_to_arena(void *context, void *memory) {
   (void)memory;
 }
 
+static void *unpack(const ProtobufCMessageDescriptor *type, ProtobufCBinaryData bytes,
+                    unpacking *state) {
+  state->stack_top = (uintptr_t)__builtin_frame_address(0);
+  ProtobufCAllocator allocator = {allocate, leave_to_arena, state};
+  return protobuf_c_message_unpack(type, &allocator, bytes.len, bytes.data);
+}
+
 loom_status loom_onnx_decode(const loom_text *file, loom_arena *arena,
                              const Onnx__ModelProto **model, loom_error *error) {
   static const char lfs_pointer[] = "version https://git-lfs";
@@ -36,9 +42,9 @@ loom_status loom_onnx_decode(const loom_text *file, loom_arena *arena,
   if (strncmp(bytes, lfs_pointer, strlen(lfs_pointer)) == 0)
     return loom_fail(error, LOOM_BAD_INPUT,
                      "this is a Git LFS pointer, not a model: fetch it with git lfs pull");
-  unpacking state = {.arena = arena, .stack_top = (uintptr_t)__builtin_frame_address(0)};
-  ProtobufCAllocator allocator = {allocate, leave_to_arena, &state};
-  *model = onnx__model_proto__unpack(&allocator, file->length, (const uint8_t *)bytes);
+  unpacking state = {.arena = arena};
+  *model = unpack(&onnx__model_proto__descriptor,
+                  (ProtobufCBinaryData){file->length, (uint8_t *)bytes}, &state);
   if (state.out_of_memory)
     return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
   if (*model == NULL || (*model)->graph == NULL)
@@ -47,81 +53,26 @@ loom_status loom_onnx_decode(const loom_text *file, loom_arena *arena,
   return LOOM_OK;
 }
 
-loom_status loom_onnx_dtype(int32_t type, loom_dtype *dtype, loom_error *error) {
-  /* By ONNX's numbers, in NumPy's words. */
-  static const char *const names[] = {"undefined",  "float32", "uint8",  "int8",   "uint16",
-                                      "int16",      "int32",   "int64",  "string", "bool",
-                                      "float16",    "float64", "uint32", "uint64", "complex64",
-                                      "complex128", "bfloat16"};
-  if (type < 0 || (size_t)type >= LOOM_COUNT(names))
-    return loom_fail(error, LOOM_UNSUPPORTED, "element type %" PRId32 " is not supported", type);
-  if (!loom_dtype_parse(names[type], dtype))
-    return loom_fail(error, LOOM_UNSUPPORTED, "the element type %s is not supported", names[type]);
-  return LOOM_OK;
+void *loom_onnx_unpack(const ProtobufCMessageDescriptor *type, ProtobufCBinaryData bytes,
+                       loom_arena *arena) {
+  return unpack(type, bytes, &(unpacking){.arena = arena});
 }
 
-static loom_status read_shape(const Onnx__TensorProto *tensor, loom_shape *shape,
-                              loom_error *error) {
-  if (tensor->n_dims > LOOM_MAX_RANK)
-    return loom_fail(error, LOOM_UNSUPPORTED, "it has more than %d axes", LOOM_MAX_RANK);
-  for (size_t axis = 0; axis < tensor->n_dims; axis++)
-    shape->extents[shape->rank++] = tensor->dims[axis];
-  if (loom_shape_count(shape) < 0)
-    return loom_fail(error, LOOM_BAD_INPUT, "its shape is negative or too large");
-  return LOOM_OK;
-}
-
-/* The elements as the file holds them. Unless raw, each bool takes an int32. */
-static ProtobufCBinaryData stored_elements(const Onnx__TensorProto *tensor, loom_dtype dtype) {
-  if (tensor->has_raw_data)
-    return tensor->raw_data;
-  switch (dtype) {
-  case LOOM_FLOAT32:
-    return (ProtobufCBinaryData){tensor->n_float_data * sizeof(float), (void *)tensor->float_data};
-  case LOOM_INT64:
-    return (ProtobufCBinaryData){tensor->n_int64_data * sizeof(int64_t),
-                                 (void *)tensor->int64_data};
-  case LOOM_INT32:
-  case LOOM_BOOL:
-    break;
+bool loom_onnx_next_field(const ProtobufCMessage *message, uint32_t field, size_t *position,
+                          ProtobufCBinaryData *bytes) {
+  while (*position < message->n_unknown_fields) {
+    const ProtobufCMessageUnknownField *found = &message->unknown_fields[(*position)++];
+    if (found->tag != field || found->wire_type != PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
+      continue;
+    size_t prefix_bytes = 1; /* the length is still there, as a varint */
+    while (found->data[prefix_bytes - 1] & 0x80)
+      prefix_bytes++;
+    *bytes = (ProtobufCBinaryData){found->len - prefix_bytes, found->data + prefix_bytes};
+    return true;
   }
-  return (ProtobufCBinaryData){tensor->n_int32_data * sizeof(int32_t), (void *)tensor->int32_data};
+  return false;
 }
 
-static loom_status copy_tensor(loom_graph *graph, const char *name, const Onnx__TensorProto *tensor,
-                               loom_edge **edge, loom_error *error) {
-  if (tensor->data_location == ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL)
-    return loom_fail(error, LOOM_UNSUPPORTED,
-                     "external data is not supported: save the model as one file, with "
-                     "onnx.save(onnx.load(PATH), NEW_PATH)");
-  loom_dtype dtype = LOOM_FLOAT32;
-  loom_shape shape = {0};
-  LOOM_TRY(loom_onnx_dtype(tensor->data_type, &dtype, error));
-  LOOM_TRY(read_shape(tensor, &shape, error));
-  ProtobufCBinaryData stored = stored_elements(tensor, dtype);
-  bool wide_bools = dtype == LOOM_BOOL && !tensor->has_raw_data;
-  size_t count = (size_t)loom_shape_count(&shape);
-  size_t size_bytes = count * (wide_bools ? sizeof(int32_t) : loom_dtype_size(dtype));
-  if (stored.len != size_bytes)
-    return loom_fail(error, LOOM_BAD_INPUT, "its shape needs %zu bytes of data, but there are %zu",
-                     size_bytes, stored.len);
-  *edge = loom_graph_constant(graph, name, dtype, &shape);
-  LOOM_TRY(graph->builder.status);
-  if (dtype != LOOM_BOOL && count > 0)
-    memcpy((*edge)->data, stored.data, size_bytes);
-  for (size_t i = 0; dtype == LOOM_BOOL && i < count; i++)
-    ((bool *)(*edge)->data)[i] = wide_bools ? tensor->int32_data[i] != 0 : stored.data[i] != 0;
-  return LOOM_OK;
-}
-
-loom_edge *loom_onnx_constant(loom_graph *graph, const char *name,
-                              const Onnx__TensorProto *tensor) {
-  loom_builder *builder = &graph->builder;
-  loom_edge *edge = NULL;
-  if (builder->status != LOOM_OK)
-    return NULL;
-  loom_status status = copy_tensor(graph, name, tensor, &edge, builder->error);
-  if (status != LOOM_OK)
-    builder->status = loom_fail_at(builder->error, status, "tensor '%s'", name);
-  return edge;
+const char *loom_onnx_domain(const char *domain) {
+  return domain == NULL || strcmp(domain, "ai.onnx") == 0 ? "" : domain;
 }

@@ -3,19 +3,41 @@
 #define LOOM_ONNX_DECODE_H
 
 #include "graph/graph.h"
-#include "onnx.pb-c.h"
+#include "onnx/external.h"
 
 /* Any string of a message may be absent. */
 static inline const char *loom_onnx_text(const char *text) {
   return text == NULL ? "" : text;
 }
 
+/* Empty for the standard operators, whose domain has two names. */
+const char *loom_onnx_domain(const char *domain);
+
 /* The model lies in the arena, and has a graph. */
 loom_status loom_onnx_decode(const loom_text *file, loom_arena *arena,
                              const Onnx__ModelProto **model, loom_error *error);
+/* Any message, in the arena; NULL if it is damaged or memory runs out. */
+void *loom_onnx_unpack(const ProtobufCMessageDescriptor *type, ProtobufCBinaryData bytes,
+                       loom_arena *arena);
+/* Steps through the strings or messages of a field that our onnx.proto lacks. `position` starts
+ * at 0. False after the last. */
+bool loom_onnx_next_field(const ProtobufCMessage *message, uint32_t field, size_t *position,
+                          ProtobufCBinaryData *bytes);
+
 /* Refuses, by name, an element type that is no loom_dtype. */
 loom_status loom_onnx_dtype(int32_t type, loom_dtype *dtype, loom_error *error);
-/* A copy of the tensor; NULL on failure. */
-loom_edge *loom_onnx_constant(loom_graph *graph, const char *name, const Onnx__TensorProto *tensor);
+/* Whether the type is no loom_dtype, but a tensor of it can be read as one. */
+bool loom_onnx_needs_conversion(int32_t type);
+/* These give a dense copy of the tensor; NULL on failure. `home` may be NULL. A type that needs
+ * conversion becomes `*cast`, or is refused if that is NULL. */
+loom_edge *loom_onnx_read_tensor(loom_graph *graph, const loom_onnx_home *home, const char *name,
+                                 const Onnx__TensorProto *tensor, const loom_dtype *cast);
+loom_edge *loom_onnx_read_sparse(loom_graph *graph, const loom_onnx_home *home, const char *name,
+                                 const Onnx__SparseTensorProto *tensor);
+
+static inline loom_edge *loom_onnx_constant(loom_graph *graph, const char *name,
+                                            const Onnx__TensorProto *tensor) {
+  return loom_onnx_read_tensor(graph, NULL, name, tensor, NULL);
+}
 
 #endif

@@ -1,189 +1,109 @@
-/* Walks an ONNX graph in order, and builds each node's layers. */
+/* From a model to a network: its steps, its inputs, their layers, and the passes. */
 #include "onnx/import.h"
 
-#include <ctype.h>
-#include <search.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 #include "base/file.h"
+#include "onnx/build.h"
 #include "onnx/inputs.h"
-#include "onnx/ops.h"
-#include "onnx/support.h"
 
-/* What a tensor's name stands for. */
-typedef struct definition {
-  loom_edge *edge;
-  const Onnx__TensorProto *initializer; /* becomes the edge on first use */
-  const Onnx__NodeProto *unbuilt;       /* the node of which it is a further output */
-} definition;
-
-typedef struct importer {
-  loom_graph graph;
-  loom_error *error;
-  loom_arena messages; /* also holds the definitions */
-  const Onnx__GraphProto *model;
-  int64_t opset;
-  struct hsearch_data definitions;
-} importer;
-
-static definition *find(importer *state, const char *name) {
-  ENTRY *found = NULL;
-  return hsearch_r((ENTRY){(char *)name, NULL}, FIND, &found, &state->definitions) ? found->data
-                                                                                   : NULL;
+/* No layer can read an empty input, so nodes see an empty constant in its place. */
+static void give_edge(loom_graph *graph, loom_onnx_value *value, loom_edge *edge) {
+  bool is_empty = loom_shape_count(&edge->shape) == 0;
+  value->edge = is_empty ? loom_graph_constant(graph, edge->name, edge->dtype, &edge->shape) : edge;
+  value->source = is_empty || edge->data != NULL ? NULL : edge->name;
 }
 
-static loom_status define(importer *state, const char *name, definition meaning) {
-  if (find(state, name) != NULL)
-    return loom_fail(state->error, LOOM_BAD_INPUT, "'%s' is defined twice", name);
-  ENTRY entry = {(char *)name, loom_arena_copy(&state->messages, &meaning, sizeof meaning)};
-  ENTRY *added = NULL;
-  if (entry.data == NULL || !hsearch_r(entry, ENTER, &added, &state->definitions))
-    return loom_fail(state->error, LOOM_NO_MEMORY, "out of memory");
-  return LOOM_OK;
-}
-
-static loom_status use(importer *state, const char *name, loom_edge **edge) {
-  definition *meaning = find(state, name);
-  if (meaning == NULL)
-    return loom_fail(state->error, LOOM_BAD_INPUT,
-                     "'%s' is no input, initializer or output of an earlier node", name);
-  if (meaning->unbuilt != NULL)
-    return loom_fail(state->error, LOOM_UNSUPPORTED,
-                     "'%s' is needed, but only the first output of %s is supported", name,
-                     meaning->unbuilt->op_type);
-  if (meaning->edge == NULL)
-    meaning->edge = loom_onnx_constant(&state->graph, name, meaning->initializer);
-  *edge = meaning->edge;
-  return state->graph.builder.status;
-}
-
-static loom_status import_initializers(importer *state) {
-  const Onnx__GraphProto *model = state->model;
-  if (model->n_sparse_initializer > 0)
-    return loom_fail(state->error, LOOM_UNSUPPORTED, "sparse initializers are not supported");
-  size_t name_count = model->n_initializer + model->n_input;
-  for (size_t i = 0; i < model->n_node; i++)
-    name_count += model->node[i]->n_output;
-  if (!hcreate_r(2 * name_count, &state->definitions))
-    return loom_fail(state->error, LOOM_NO_MEMORY, "out of memory");
-  for (size_t i = 0; i < model->n_initializer; i++)
-    LOOM_TRY(define(state, loom_onnx_text(model->initializer[i]->name),
-                    (definition){.initializer = model->initializer[i]}));
-  return LOOM_OK;
-}
-
-static loom_status import_inputs(importer *state, const loom_bindings *bindings) {
-  const Onnx__GraphProto *model = state->model;
-  loom_builder *builder = &state->graph.builder;
+static void import_inputs(loom_graph *graph, const Onnx__GraphProto *model,
+                          loom_onnx_value *const *values, const loom_bindings *bindings) {
+  loom_builder *builder = &graph->builder;
   bool *initialized = loom_builder_alloc(builder, model->n_input, sizeof *initialized);
   loom_edge **edges = loom_builder_alloc(builder, model->n_input, sizeof *edges);
-  LOOM_TRY(builder->status);
+  if (builder->status != LOOM_OK)
+    return;
   for (size_t i = 0; i < model->n_input; i++)
-    initialized[i] = find(state, loom_onnx_text(model->input[i]->name)) != NULL;
-  LOOM_TRY(loom_onnx_bind_inputs(&state->graph, model, initialized, bindings, edges));
-  for (size_t i = 0; i < model->n_input; i++) {
-    const char *name = loom_onnx_text(model->input[i]->name);
-    if (initialized[i])
-      find(state, name)->edge = edges[i];
-    else
-      LOOM_TRY(define(state, name, (definition){.edge = edges[i]}));
-  }
-  return LOOM_OK;
+    initialized[i] = loom_onnx_is_stored(values[i]);
+  builder->status = loom_onnx_bind_inputs(graph, model, initialized, bindings, edges);
+  for (size_t i = 0; i < model->n_input && builder->status == LOOM_OK; i++)
+    if (edges[i] != NULL)
+      give_edge(graph, values[i], edges[i]);
 }
 
-static const char *label_of(loom_builder *builder, const loom_onnx_op *op) {
-  char label[64] = {0};
-  for (size_t i = 0; op->name[i] != '\0' && i + 1 < sizeof label; i++)
-    label[i] = (char)tolower((unsigned char)op->name[i]);
-  return loom_builder_name(builder, "%s", label);
+static void import_outputs(loom_onnx_site *site, const Onnx__GraphProto *model,
+                           loom_onnx_value *const *values) {
+  loom_graph *graph = site->graph;
+  loom_builder *builder = &graph->builder;
+  graph->outputs = loom_builder_alloc(builder, model->n_output, sizeof *graph->outputs);
+  for (size_t i = 0; i < model->n_output && builder->status == LOOM_OK; i++)
+    graph->outputs[graph->output_count++] = (loom_graph_output){
+        .name = loom_builder_name(builder, "%s", loom_onnx_text(model->output[i]->name)),
+        .edge = loom_onnx_edge_of(site, values[i])};
 }
 
-static loom_status import_node(importer *state, const Onnx__NodeProto *proto) {
-  loom_builder *builder = &state->graph.builder;
-  if (proto->n_output == 0)
-    return loom_fail(state->error, LOOM_BAD_INPUT, "it has no output");
-  if (proto->n_input > LOOM_ONNX_MAX_INPUTS)
-    return loom_fail(state->error, LOOM_UNSUPPORTED, "more than %d inputs are not supported",
-                     LOOM_ONNX_MAX_INPUTS);
-  const loom_onnx_op *op = loom_onnx_find_op(proto->op_type, state->opset);
-  loom_layer layer = {.builder = builder,
-                      .name = loom_builder_name(builder, "%s", loom_onnx_node_name(proto)),
-                      .label = label_of(builder, op)};
-  loom_onnx_node node = {.proto = proto,
-                         .op = op,
-                         .opset = state->opset,
-                         .graph = &state->graph,
-                         .builder = builder,
-                         .layer = &layer,
-                         .output = proto->output[0],
-                         .input_count = (int)proto->n_input};
-  bool *wanted = loom_builder_alloc(builder, proto->n_output, sizeof *wanted);
-  node.outputs = loom_builder_alloc(builder, proto->n_output, sizeof *node.outputs);
-  LOOM_TRY(builder->status);
-  for (; (size_t)node.output_count < proto->n_output; node.output_count++)
-    wanted[node.output_count] = *proto->output[node.output_count] != '\0';
-  node.wanted = wanted;
-  for (size_t i = 0; i < proto->n_input; i++)
-    if (*proto->input[i] != '\0')
-      LOOM_TRY(use(state, proto->input[i], &node.inputs[i]));
-  node.outputs[0] = loom_onnx_build(&node);
-  LOOM_TRY(builder->status);
-  for (size_t i = 0; i < proto->n_output; i++)
-    if (*proto->output[i] != '\0')
-      LOOM_TRY(define(state, proto->output[i],
-                      node.outputs[i] ? (definition){.edge = node.outputs[i]}
-                                      : (definition){.unbuilt = proto}));
-  return LOOM_OK;
+/* `scratch` holds what is needed only until the graph is whole. */
+static loom_status build_graph(loom_graph *graph, loom_builder *scratch,
+                               const Onnx__ModelProto *model, const loom_onnx_home *home,
+                               const loom_bindings *bindings) {
+  static const loom_bindings none = {0};
+  if (bindings == NULL)
+    bindings = &none;
+  loom_onnx_steps steps;
+  loom_onnx_list_steps(scratch, model, &steps);
+  LOOM_TRY(scratch->status);
+  loom_onnx_site site = {.graph = graph, .home = home, .refusals = {.builder = scratch}};
+  import_inputs(graph, model->graph, steps.inputs, bindings);
+  loom_onnx_recover(&site, NULL);
+  loom_onnx_build_block(&site, &steps.main);
+  import_outputs(&site, model->graph, steps.main.outputs);
+  loom_onnx_recover(&site, NULL);
+  if (scratch->status != LOOM_OK)
+    return loom_fail(scratch->error, LOOM_NO_MEMORY, "out of memory");
+  if (site.refusals.status == LOOM_OK)
+    return LOOM_OK;
+  return loom_onnx_report_refusals(&site.refusals, steps.opset, bindings->long_refusal,
+                                   scratch->error);
 }
 
-static loom_status import_outputs(importer *state) {
-  loom_graph *graph = &state->graph;
-  if (state->model->n_output == 0)
-    return loom_fail(state->error, LOOM_BAD_INPUT, "the model has no outputs");
-  graph->outputs =
-      loom_builder_alloc(&graph->builder, state->model->n_output, sizeof *graph->outputs);
-  LOOM_TRY(graph->builder.status);
-  for (size_t i = 0; i < state->model->n_output; i++) {
-    const char *name = loom_onnx_text(state->model->output[i]->name);
-    loom_graph_output *output = &graph->outputs[graph->output_count++];
-    output->name = loom_builder_name(&graph->builder, "%s", name);
-    loom_status status = use(state, name, &output->edge);
-    if (status != LOOM_OK)
-      return loom_fail_at(state->error, status, "output %zu", i);
-  }
-  return LOOM_OK;
-}
-
-static loom_status import_model(importer *state, const Onnx__ModelProto *model,
-                                const loom_bindings *bindings) {
-  state->model = model->graph;
-  LOOM_TRY(loom_onnx_check_support(model, &state->opset, state->error));
-  LOOM_TRY(import_initializers(state));
-  LOOM_TRY(import_inputs(state, bindings));
-  for (size_t i = 0; i < state->model->n_node; i++) {
-    const Onnx__NodeProto *node = state->model->node[i];
-    loom_status status = import_node(state, node);
-    if (status != LOOM_OK)
-      return loom_fail_at(state->error, status, "%s node '%s'", node->op_type,
-                          loom_onnx_node_name(node));
-  }
-  return import_outputs(state);
+/* Clears `arena`, which may hold the model, before the passes need memory of their own. */
+static loom_status import(const Onnx__ModelProto *model, loom_arena *arena,
+                          const loom_onnx_home *home, const loom_bindings *bindings,
+                          loom_network **network, loom_error *error) {
+  loom_graph graph;
+  loom_graph_start(&graph, error);
+  loom_builder scratch = {.arena = arena, .error = error};
+  loom_status status = build_graph(&graph, &scratch, model, home, bindings);
+  loom_arena_clear(arena);
+  if (status == LOOM_OK)
+    status = loom_graph_finish(&graph, network);
+  loom_arena_clear(&graph.arena);
+  return status;
 }
 
 loom_status loom_onnx_import(const Onnx__ModelProto *model, const char *folder,
                              const loom_bindings *bindings, loom_network **network,
                              loom_error *error) {
-  static const loom_bindings none = {0};
-  (void)folder;
   *network = NULL;
-  importer state = {.error = error};
-  loom_graph_start(&state.graph, error);
-  loom_status status = import_model(&state, model, bindings == NULL ? &none : bindings);
-  hdestroy_r(&state.definitions);
-  loom_arena_clear(&state.messages);
+  loom_arena arena = {0};
+  return import(model, &arena, &(loom_onnx_home){.folder = folder}, bindings, network, error);
+}
+
+/* Frees the file's bytes as soon as they are unpacked, so that weights are held at most twice. */
+static loom_status import_file(const char *path, loom_text *file, const loom_bindings *bindings,
+                               loom_network **network, loom_error *error) {
+  char given[PATH_MAX], real[PATH_MAX];
+  (void)snprintf(given, sizeof given, "%s", path); /* it was opened, so it fits */
+  loom_onnx_home home = {dirname(given), realpath(path, real) != NULL ? dirname(real) : NULL};
+  loom_arena arena = {0};
+  const Onnx__ModelProto *model = NULL;
+  loom_status status = loom_onnx_decode(file, &arena, &model, error);
+  loom_text_clear(file);
   if (status == LOOM_OK)
-    status = loom_graph_finish(&state.graph, network);
-  loom_arena_clear(&state.graph.arena);
-  return status;
+    status = import(model, &arena, &home, bindings, network, error);
+  loom_arena_clear(&arena);
+  return status == LOOM_OK ? status : loom_fail_at(error, status, "%s", path);
 }
 
 loom_status loom_onnx_load(const char *path, const loom_bindings *bindings, loom_network **network,
@@ -191,16 +111,8 @@ loom_status loom_onnx_load(const char *path, const loom_bindings *bindings, loom
   *network = NULL;
   loom_text file = {0};
   loom_status status = loom_file_read(path, &file, error);
-  if (status != LOOM_OK) {
-    loom_text_clear(&file);
-    return status;
-  }
-  loom_arena messages = {0};
-  const Onnx__ModelProto *model = NULL;
-  status = loom_onnx_decode(&file, &messages, &model, error);
-  loom_text_clear(&file);
   if (status == LOOM_OK)
-    status = loom_onnx_import(model, NULL, bindings, network, error);
-  loom_arena_clear(&messages);
-  return status == LOOM_OK ? status : loom_fail_at(error, status, "%s", path);
+    status = import_file(path, &file, bindings, network, error);
+  loom_text_clear(&file);
+  return status;
 }

@@ -57,7 +57,7 @@ static loom_status check_fit(const binder *state, const Onnx__TensorShapeProto *
                    declared_text(state, declared));
 }
 
-/* What an input that has its shape already makes of the symbol; 0 if none uses it. */
+/* What an input that has its shape already makes of the symbol; -1 if none uses it. */
 static int64_t symbol_value(const binder *state, const char *symbol) {
   for (size_t i = 0; *symbol != '\0' && i < state->model->n_input; i++) {
     const loom_edge *edge = state->edges[i];
@@ -66,7 +66,28 @@ static int64_t symbol_value(const binder *state, const char *symbol) {
       if (strcmp(symbol_of(shape->dim[axis]), symbol) == 0)
         return edge->shape.extents[axis];
   }
-  return 0;
+  return -1;
+}
+
+/* Whether the symbol stands for the first axis of an input, wherever else it is used. */
+static bool is_batch_symbol(const binder *state, const char *symbol) {
+  for (size_t i = 0; *symbol != '\0' && i < state->model->n_input; i++) {
+    const Onnx__TypeProto__Tensor *type = tensor_type(state->model->input[i]);
+    if (type != NULL && type->shape != NULL && type->shape->n_dim > 0 &&
+        strcmp(symbol_of(type->shape->dim[0]), symbol) == 0)
+      return true;
+  }
+  return false;
+}
+
+/* -1 for an axis that nothing binds. --shape counts for more than --batch-size. */
+static int64_t extent_of(const binder *state, const dimension *given, int axis) {
+  if (is_fixed(given))
+    return given->dim_value;
+  int64_t extent = symbol_value(state, symbol_of(given));
+  int64_t batch_size = state->bindings->batch_size;
+  bool is_batch = batch_size > 0 && (axis == 0 || is_batch_symbol(state, symbol_of(given)));
+  return extent < 0 && is_batch ? batch_size : extent;
 }
 
 static loom_status resolve_shape(const binder *state, const char *name,
@@ -77,12 +98,8 @@ static loom_status resolve_shape(const binder *state, const char *name,
   int unbound = -1;
   shape->rank = (int)declared->n_dim;
   for (int axis = 0; axis < shape->rank; axis++) {
-    const dimension *given = declared->dim[axis];
-    int64_t *extent = &shape->extents[axis];
-    *extent = is_fixed(given) ? given->dim_value : symbol_value(state, symbol_of(given));
-    if (!is_fixed(given) && axis == 0 && state->bindings->batch_size > 0)
-      *extent = state->bindings->batch_size;
-    if (!is_fixed(given) && *extent == 0)
+    shape->extents[axis] = extent_of(state, declared->dim[axis], axis);
+    if (shape->extents[axis] < 0)
       unbound = axis;
   }
   if (unbound < 0)
@@ -123,8 +140,6 @@ static loom_status bind_input(const binder *state, size_t index, const char *nam
   if (given != NULL && !loom_shape_equal(given, &array.shape))
     return loom_fail(error, LOOM_BAD_INPUT, "--shape differs from the shape of %s", path);
   LOOM_TRY(check_fit(state, type->shape, &array.shape, path != NULL ? path : "--shape"));
-  if (path == NULL && loom_shape_count(&array.shape) == 0)
-    return loom_fail(error, LOOM_UNSUPPORTED, "it is empty, which is not supported");
   state->edges[index] = loom_graph_edge(state->graph, name, array.dtype, &array.shape);
   LOOM_TRY(state->graph->builder.status);
   state->edges[index]->data = array.data;

@@ -79,10 +79,15 @@ void loom_onnx_check_attributes(loom_onnx_node *node) {
 
 const void *loom_onnx_data(loom_onnx_node *node, int input) {
   const loom_edge *edge = node->inputs[input];
-  if (edge->data == NULL)
+  const char *source = node->sources[input];
+  if (edge->data == NULL && source != NULL)
     loom_builder_fail(node->builder, LOOM_UNSUPPORTED,
-                      "'%s' must be a constant; an input of the model becomes one with "
-                      "--const NAME=FILE.npy",
+                      "'%s' must be a constant, but depends on an input of the model: add "
+                      "--const %s=FILE.npy",
+                      edge->name, source);
+  else if (edge->data == NULL)
+    loom_builder_fail(node->builder, LOOM_UNSUPPORTED,
+                      "'%s' must be a constant, but comes from a tensor too large to fold",
                       edge->name);
   return loom_layer_failed(node->layer) ? NULL : edge->data;
 }
@@ -186,17 +191,7 @@ bool loom_onnx_wants(const loom_onnx_node *node, int index) {
   return index < node->output_count && node->wanted[index];
 }
 
-static bool is_input(const loom_onnx_node *node, const loom_edge *edge) {
-  for (int i = 0; i < node->input_count; i++)
-    if (node->inputs[i] == edge)
-      return true;
-  return false;
-}
-
 void loom_onnx_set_output(loom_onnx_node *node, int index, loom_edge *edge) {
-  if (!loom_onnx_wants(node, index) || edge == NULL)
-    return;
-  if (!is_input(node, edge))
-    edge->name = loom_builder_name(node->builder, "%s", node->proto->output[index]);
-  node->outputs[index] = edge;
+  if (loom_onnx_wants(node, index))
+    node->outputs[index] = edge;
 }

@@ -19,11 +19,13 @@ typedef struct loom_onnx_node {
   loom_graph *graph;
   loom_builder *builder;
   loom_layer *layer;
+  const loom_onnx_home *home;
   const char *output; /* the first output's name */
   int input_count;
   /* NULL where left out. Unless the row takes empty inputs, none is empty but for a list of
    * integers after the first. An empty edge is a constant. */
   loom_edge *inputs[LOOM_ONNX_MAX_INPUTS];
+  const char *sources[LOOM_ONNX_MAX_INPUTS]; /* for each, an input of the model that it needs */
   int output_count;
   const bool *wanted;  /* for each output */
   loom_edge **outputs; /* see loom_onnx_set_output */

@@ -61,7 +61,6 @@ loom_edge *loom_onnx_build(loom_onnx_node *node) {
                "it has %d inputs, but takes at most %d", node->input_count, most);
   for (int i = 0; i < node->input_count || i < op->inputs; i++)
     check_input(node, i);
-  LOOM_REQUIRE(node, node->proto->n_attribute <= LOOM_ONNX_MAX_ATTRIBUTES, "too many attributes");
   if (op->follows_layout || op->build == NULL)
     node->layer->layout_rule = LOOM_LAYOUT_FOLLOWS;
   loom_edge *result = op->build != NULL ? op->build(node)

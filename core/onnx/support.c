@@ -1,91 +1,131 @@
-/* Lists a model's unsupported operators with their nodes, in one message. */
+/* Groups refused nodes by operator and cause, and names as many as fit in a message. */
 #include "onnx/support.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
 
-#include "onnx/ops.h"
+/* The room that a path leaves in an error. */
+enum { MAX_MESSAGE_BYTES = 1700 };
 
-/* The most nodes named for one operator, and the room that a place leaves in an error. */
-enum { MAX_NAMED_NODES = 3, MAX_LIST_BYTES = 1700 };
+typedef struct refused_node {
+  const char *name;
+  struct refused_node *next;
+} refused_node;
 
-const char *loom_onnx_node_name(const Onnx__NodeProto *node) {
-  const char *name = loom_onnx_text(node->name);
-  return *name == '\0' && node->n_output > 0 ? node->output[0] : name;
+typedef struct loom_refusal_group {
+  const char *operator_name; /* NULL for a fault outside of any node */
+  const char *cause;
+  size_t count;
+  refused_node *first, *last;
+  struct loom_refusal_group *next;
+} group;
+
+/* How much of each kind a message names. */
+typedef struct detail {
+  size_t operators, nodes, causes;
+} detail;
+
+static const char *operator_name(loom_builder *builder, const Onnx__NodeProto *node) {
+  const char *domain = loom_onnx_domain(node->domain);
+  return loom_builder_name(builder, "%s%s%s", domain, *domain ? "." : "",
+                           loom_onnx_text(node->op_type));
 }
 
-/* Empty for the standard operators, whose domain has two names. */
-static const char *domain_name(const char *domain) {
-  return domain == NULL || strcmp(domain, "ai.onnx") == 0 ? "" : domain;
+static group *group_for(loom_onnx_refusals *refusals, const char *name, const char *cause) {
+  loom_builder *builder = refusals->builder;
+  const char *key =
+      loom_builder_name(builder, "%s\n%s", loom_onnx_text(name), loom_onnx_text(cause));
+  group *found = loom_names_find(&refusals->groups, key);
+  if (found != NULL)
+    return found;
+  group *added = loom_builder_alloc(builder, 1, sizeof *added);
+  if (added == NULL)
+    return NULL;
+  added->operator_name = name;
+  added->cause = cause == NULL ? NULL : loom_builder_name(builder, "%s", cause);
+  loom_names_set(builder, &refusals->groups, key, added);
+  *(refusals->last == NULL ? &refusals->first : &refusals->last->next) = added;
+  refusals->last = added;
+  return added;
 }
 
-static int compare_operators(const Onnx__NodeProto *a, const Onnx__NodeProto *b) {
-  int order = strcmp(domain_name(a->domain), domain_name(b->domain));
-  return order != 0 ? order : strcmp(loom_onnx_text(a->op_type), loom_onnx_text(b->op_type));
+void loom_onnx_note_refusal(loom_onnx_refusals *refusals, const Onnx__NodeProto *node,
+                            loom_status status, const char *cause) {
+  if (refusals->status == LOOM_OK || cause == NULL)
+    refusals->status = status;
+  group *peers = group_for(refusals, node ? operator_name(refusals->builder, node) : NULL, cause);
+  refused_node *added = loom_builder_alloc(refusals->builder, 1, sizeof *added);
+  if (peers == NULL || added == NULL || node == NULL)
+    return;
+  added->name = node->name;
+  *(peers->last == NULL ? &peers->first : &peers->last->next) = added;
+  peers->last = added;
+  peers->count++;
 }
 
-static int compare_nodes(const void *left, const void *right) {
-  const Onnx__NodeProto *a = *(const Onnx__NodeProto *const *)left;
-  const Onnx__NodeProto *b = *(const Onnx__NodeProto *const *)right;
-  int order = compare_operators(a, b);
-  return order != 0 ? order : strverscmp(loom_onnx_node_name(a), loom_onnx_node_name(b));
+static void write_nodes(const group *peers, size_t most, loom_text *text) {
+  size_t named = 0;
+  for (const refused_node *node = peers->first; node != NULL && named < most; node = node->next)
+    loom_text_format(text, "%s'%s'", named++ > 0 ? ", " : "", node->name);
+  if (named < peers->count)
+    loom_text_format(text, " and %zu more", peers->count - named);
 }
 
-static void list_operators(const Onnx__NodeProto *const *sorted, size_t count, size_t most_named,
-                           loom_text *text) {
-  for (size_t first = 0, end = 0; first < count; first = end) {
-    const char *domain = domain_name(sorted[first]->domain);
-    loom_text_format(text, "%s%s%s%s (", first > 0 ? "; " : "", domain, *domain ? "." : "",
-                     loom_onnx_text(sorted[first]->op_type));
-    for (; end < count && compare_operators(sorted[first], sorted[end]) == 0; end++)
-      if (end - first < most_named)
-        loom_text_format(text, "%s'%s'", end > first ? ", " : "", loom_onnx_node_name(sorted[end]));
-    if (most_named == 0)
-      loom_text_format(text, "%zu nodes", end - first);
-    else if (end - first > most_named)
-      loom_text_format(text, " and %zu more", end - first - most_named);
+static void write_operators(const group *peers, int64_t opset, detail most, loom_text *text) {
+  size_t count = 0;
+  for (; peers != NULL; peers = peers->next) {
+    if (peers->cause != NULL || count++ >= most.operators)
+      continue;
+    if (count == 1)
+      loom_text_format(text, "unsupported operators at opset %" PRId64 ": ", opset);
+    loom_text_format(text, "%s%s", count > 1 ? "; " : "", peers->operator_name);
+    if (most.nodes == 0)
+      continue;
+    loom_text_format(text, " (");
+    write_nodes(peers, most.nodes, text);
     loom_text_format(text, ")");
   }
+  if (count > most.operators)
+    loom_text_format(text, "; and %zu more", count - most.operators);
 }
 
-/* Names fewer nodes until every operator fits in the message. */
-static loom_status refuse(const Onnx__NodeProto **nodes, size_t count, int64_t opset,
-                          loom_error *error) {
-  qsort(nodes, count, sizeof *nodes, compare_nodes);
-  loom_text text = {0};
-  for (size_t named = MAX_NAMED_NODES + 1; named-- > 0;) {
-    loom_text_clear(&text);
-    list_operators(nodes, count, named, &text);
-    if (text.length <= MAX_LIST_BYTES)
-      break;
-  }
-  loom_fail(error, LOOM_UNSUPPORTED, "unsupported operators at opset %" PRId64 ": %s", opset,
-            loom_text_string(&text));
-  loom_text_clear(&text);
-  return LOOM_UNSUPPORTED;
-}
-
-loom_status loom_onnx_check_support(const Onnx__ModelProto *model, int64_t *opset,
-                                    loom_error *error) {
-  *opset = 0;
-  for (size_t i = 0; i < model->n_opset_import; i++)
-    if (*domain_name(model->opset_import[i]->domain) == '\0')
-      *opset = model->opset_import[i]->version;
-  if (model->n_opset_import == 0)
-    return loom_fail(error, LOOM_BAD_INPUT, "the model names no opset");
-  const Onnx__GraphProto *graph = model->graph;
-  const Onnx__NodeProto **refused = calloc(graph->n_node + 1, sizeof *refused);
-  if (refused == NULL)
-    return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+static void write_causes(const group *peers, detail most, loom_text *text) {
   size_t count = 0;
-  for (size_t i = 0; i < graph->n_node; i++) {
-    const Onnx__NodeProto *node = graph->node[i];
-    if (*domain_name(node->domain) != '\0' ||
-        loom_onnx_find_op(loom_onnx_text(node->op_type), *opset) == NULL)
-      refused[count++] = node;
+  for (; peers != NULL; peers = peers->next) {
+    if (peers->cause == NULL || count++ >= most.causes)
+      continue;
+    loom_text_format(text, "%s", text->length > 0 ? "; also " : "");
+    if (peers->operator_name != NULL) {
+      loom_text_format(text, "%s node%s ", peers->operator_name, peers->count > 1 ? "s" : "");
+      write_nodes(peers, most.nodes > 0 ? most.nodes : 1, text);
+      loom_text_format(text, ": ");
+    }
+    loom_text_format(text, "%s", peers->cause);
   }
-  loom_status status = count == 0 ? LOOM_OK : refuse(refused, count, *opset, error);
-  free(refused);
-  return status;
+  if (count > most.causes)
+    loom_text_format(text, "; and %zu more faults", count - most.causes);
+}
+
+static void write_message(const loom_onnx_refusals *refusals, int64_t opset, detail most,
+                          loom_text *text) {
+  loom_text_clear(text);
+  write_operators(refusals->first, opset, most, text);
+  write_causes(refusals->first, most, text);
+}
+
+loom_status loom_onnx_report_refusals(const loom_onnx_refusals *refusals, int64_t opset,
+                                      loom_text *whole, loom_error *error) {
+  /* One fault, such as a lost file of weights, can show in hundreds of nodes. */
+  static const detail levels[] = {{SIZE_MAX, SIZE_MAX, 16}, {SIZE_MAX, 3, 4}, {SIZE_MAX, 1, 1},
+                                  {SIZE_MAX, 0, 1},         {64, 0, 1},       {16, 0, 1}};
+  loom_text text = {0};
+  for (size_t i = 0; i < LOOM_COUNT(levels); i++) {
+    write_message(refusals, opset, levels[i], &text);
+    if (text.length <= MAX_MESSAGE_BYTES)
+      break;
+    if (i == 0 && whole != NULL)
+      loom_text_append(whole, text.data, text.length);
+  }
+  loom_fail(error, refusals->status, "%s", loom_text_string(&text));
+  loom_text_clear(&text);
+  return refusals->status;
 }

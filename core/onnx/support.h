@@ -1,13 +1,24 @@
-/* Whether a model's operators are supported, found out before any work is done. */
+/* Gathers all that keeps a model from being compiled, for one message. */
 #ifndef LOOM_ONNX_SUPPORT_H
 #define LOOM_ONNX_SUPPORT_H
 
 #include "onnx/decode.h"
+#include "onnx/names.h"
 
-/* Gives the version of the standard operators, or fails with a list of all that are unsupported. */
-loom_status loom_onnx_check_support(const Onnx__ModelProto *model, int64_t *opset,
-                                    loom_error *error);
-/* For messages: a node with no name goes by its first output. */
-const char *loom_onnx_node_name(const Onnx__NodeProto *node);
+/* Set `builder`, and zero the rest. */
+typedef struct loom_onnx_refusals {
+  loom_builder *builder;
+  loom_status status; /* LOOM_OK while there are none */
+  loom_names groups;
+  struct loom_refusal_group *first, *last;
+} loom_onnx_refusals;
+
+/* `cause` is NULL for an operator that we lack. `node` is NULL for a fault outside of any; it is
+ * borrowed. */
+void loom_onnx_note_refusal(loom_onnx_refusals *refusals, const Onnx__NodeProto *node,
+                            loom_status status, const char *cause);
+/* Fails with as much as an error holds. If that is not all, `whole` gets it all, unless NULL. */
+loom_status loom_onnx_report_refusals(const loom_onnx_refusals *refusals, int64_t opset,
+                                      loom_text *whole, loom_error *error);
 
 #endif
