@@ -29,6 +29,7 @@ loom_status loom_invocation_with_job(loom_invocation *call, loom_job_function *w
   loom_target *target = NULL;
   LOOM_TRY(loom_target_open(config->target, &host, &target, error));
   loom_network *network = NULL;
+  call->config.bindings.long_refusal = &call->long_refusal;
   loom_status status = loom_source_load(config, &network, error);
   if (status == LOOM_OK) {
     loom_job job = {.network = network,

@@ -19,6 +19,7 @@ typedef struct loom_invocation {
   loom_catalog catalog;
   loom_config config;
   loom_display display;
+  loom_text long_refusal; /* of a model, where the error holds only part of it */
   cJSON *answer; /* with --json a command sets this, and prints nothing on standard output */
 } loom_invocation;
 

@@ -113,15 +113,16 @@ static loom_status dispatch(loom_invocation *call, loom_error *error) {
 }
 
 static void report_failure(loom_invocation *call, loom_status status, const loom_error *error) {
+  const char *text = call->long_refusal.length > 0 ? call->long_refusal.data : error->text;
   loom_terminal_print(stderr, "loomtune: %s%s\n",
-                      status == LOOM_INTERRUPTED ? "" : "error: ", error->text);
+                      status == LOOM_INTERRUPTED ? "" : "error: ", text);
   if (!call->config.json && !has_flag(call, "--json"))
     return;
   if (!cJSON_IsObject(call->answer)) {
     cJSON_Delete(call->answer);
     call->answer = cJSON_CreateObject();
   }
-  cJSON_AddStringToObject(call->answer, "error", error->text);
+  cJSON_AddStringToObject(call->answer, "error", text);
 }
 
 static bool finish_output(const cJSON *answer) {
@@ -165,6 +166,7 @@ int main(int argc, char **argv) {
   if (!finish_output(call.answer) && status == LOOM_OK)
     status = LOOM_FAILED;
   cJSON_Delete(call.answer);
+  loom_text_clear(&call.long_refusal);
   loom_arena_clear(&call.arena);
   return exit_status(status);
 }

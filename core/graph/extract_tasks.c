@@ -74,7 +74,7 @@ static bool add_call(extraction *state, const loom_layer *layer) {
 
 void loom_extract_tasks(loom_graph *graph, loom_network *network) {
   loom_builder *builder = &graph->builder;
-  size_t layer_count = 0, most_values = (size_t)graph->input_count;
+  size_t layer_count = 0, most_values = (size_t)graph->input_count + (size_t)graph->output_count;
   for (const loom_layer *layer = graph->first; layer != NULL; layer = layer->next) {
     layer_count++;
     most_values += (size_t)layer->compute.tensor_count;

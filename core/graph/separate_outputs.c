@@ -17,7 +17,11 @@ void loom_separate_outputs(loom_graph *graph) {
     graph->outputs[i].edge->is_output = false;
   for (int i = 0; i < graph->output_count; i++) {
     loom_graph_output *output = &graph->outputs[i];
-    if (output->edge->writer == NULL || output->edge->is_output || output->edge->layout.permuted)
+    if (loom_shape_count(&output->edge->shape) == 0) /* nothing has to write it */
+      output->edge =
+          loom_graph_edge(graph, output->name, output->edge->dtype, &output->edge->shape);
+    else if (output->edge->writer == NULL || output->edge->is_output ||
+             output->edge->layout.permuted)
       output->edge = append_copy(graph, output);
     if (graph->builder.status != LOOM_OK)
       return;

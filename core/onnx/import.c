@@ -90,6 +90,14 @@ loom_status loom_onnx_import(const Onnx__ModelProto *model, const char *folder,
   return import(model, &arena, &(loom_onnx_home){.folder = folder}, bindings, network, error);
 }
 
+static void name_file(loom_text *refusal, const char *path) {
+  loom_text named = {0};
+  if (refusal->length > 0)
+    loom_text_format(&named, "%s: %s", path, refusal->data);
+  loom_text_clear(refusal);
+  *refusal = named;
+}
+
 /* Frees the file's bytes as soon as they are unpacked, so that weights are held at most twice. */
 static loom_status import_file(const char *path, loom_text *file, const loom_bindings *bindings,
                                loom_network **network, loom_error *error) {
@@ -103,6 +111,8 @@ static loom_status import_file(const char *path, loom_text *file, const loom_bin
   if (status == LOOM_OK)
     status = import(model, &arena, &home, bindings, network, error);
   loom_arena_clear(&arena);
+  if (status != LOOM_OK && bindings != NULL && bindings->long_refusal != NULL)
+    name_file(bindings->long_refusal, path);
   return status == LOOM_OK ? status : loom_fail_at(error, status, "%s", path);
 }
 

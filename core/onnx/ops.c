@@ -11,6 +11,10 @@ static const loom_onnx_op *const families[] = {
     loom_onnx_order_ops,       loom_onnx_product_ops,   loom_onnx_normalise_ops,
     loom_onnx_shape_ops,       loom_onnx_constant_ops};
 
+const loom_onnx_op *loom_onnx_family(size_t index) {
+  return index < LOOM_COUNT(families) ? families[index] : NULL;
+}
+
 const loom_onnx_op *loom_onnx_find_op(const char *name, int64_t opset) {
   const loom_onnx_op *newest = NULL;
   for (size_t i = 0; i < LOOM_COUNT(families); i++)
@@ -61,6 +65,8 @@ loom_edge *loom_onnx_build(loom_onnx_node *node) {
                "it has %d inputs, but takes at most %d", node->input_count, most);
   for (int i = 0; i < node->input_count || i < op->inputs; i++)
     check_input(node, i);
+  if (loom_layer_failed(node->layer))
+    return NULL;
   if (op->follows_layout || op->build == NULL)
     node->layer->layout_rule = LOOM_LAYOUT_FOLLOWS;
   loom_edge *result = op->build != NULL ? op->build(node)

@@ -31,6 +31,8 @@ extern const loom_onnx_op loom_onnx_elementwise_ops[], loom_onnx_maths_ops[],
     loom_onnx_product_ops[], loom_onnx_normalise_ops[], loom_onnx_shape_ops[],
     loom_onnx_constant_ops[];
 
+/* One of those tables; NULL past the last. */
+const loom_onnx_op *loom_onnx_family(size_t index);
 /* NULL for an operator that is not supported at this opset. */
 const loom_onnx_op *loom_onnx_find_op(const char *name, int64_t opset);
 /* Checks the node against its row, and builds it. NULL on failure. */

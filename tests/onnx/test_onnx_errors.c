@@ -52,13 +52,13 @@ static void a_bad_node_is_named_with_its_cause(void **state) {
       {"y = Add x w", LOOM_BAD_INPUT, "1x2x5x5 and 4x2x3x3 do not broadcast"},
       {"y = MatMul x w", LOOM_BAD_INPUT, "cannot multiply 1x2x5x5 by 4x2x3x3"},
       {"y = Reshape x seven", LOOM_BAD_INPUT, "cannot reshape 1x2x5x5 to 7"},
-      {"y = Reshape w x", LOOM_UNSUPPORTED, "--const"},
+      {"y = Reshape w x", LOOM_UNSUPPORTED, "add --const x=FILE.npy"},
+      {"p y = Relu x", LOOM_UNSUPPORTED, "'y' is needed, but output 1 is not supported"},
+      {"y = Range seven seven v", LOOM_BAD_INPUT, "'v' must be one int64"},
+      {"y = If seven", LOOM_BAD_INPUT, "'seven' must be one bool"},
       {"y = Softmax x axis=4", LOOM_BAD_INPUT, "axis 4 is out of range"},
       {"y = Transpose x perm=[0,1,1,2]", LOOM_BAD_INPUT, "axis 1 is named twice"},
       {"y = Gather v seven", LOOM_BAD_INPUT, "index 7 is out of range"},
-      {"y = Pad x seven mode=reflect", LOOM_UNSUPPORTED, "the mode 'reflect' is not supported"},
-      {"p y = MaxPool x kernel_shape=[2,2]", LOOM_UNSUPPORTED, "only the first output of MaxPool"},
-      {"y m s = BatchNormalization x v v v v", LOOM_UNSUPPORTED, "training mode"},
   };
   for (size_t i = 0; i < LOOM_COUNT(rows); i++) {
     test_model *model = one_node("1 2 5 5", rows[i].node);
@@ -70,11 +70,54 @@ static void a_bad_node_is_named_with_its_cause(void **state) {
 static void all_unsupported_operators_are_listed_at_once(void **state) {
   test_model *model = one_node("batch", "y = Relu x");
   model->graph.node[0]->domain = "com.example";
-  for (int i = 0; i < 5; i++)
-    test_model_node(model, loom_arena_format(&model->arena, "z%d = Zeta y", i));
-  test_model_node(model, "a = Alpha y");
-  assert_refused(test_model_save(model), NULL, LOOM_UNSUPPORTED,
-                 "Alpha ('a'); Zeta ('z0', 'z1', 'z2' and 2 more); com.example.Relu ('y')");
+  test_model_node(model, "z0 = Zeta y");
+  test_model_node(model, "a = Alpha z0");
+  test_model_node(model, "z1 = Zeta a");
+  test_model_node(model, "unneeded = Beta a");
+  test_model_node(model, "r0 = Relu v slope=2");
+  test_model_node(model, "r1 = Relu v slope=3");
+  test_model_node(model, "sum = Sum z1 r0 r1");
+  test_model_output(model, "sum");
+  assert_refused(
+      test_model_save(model), NULL, LOOM_UNSUPPORTED,
+      ": com.example.Relu ('y'); Zeta ('z0', 'z1'); Alpha ('a'); also input 'x': axis 0");
+  assert_refused(test_model_save(model), &(loom_bindings){.batch_size = 1}, LOOM_UNSUPPORTED,
+                 "Alpha ('a'); also Relu nodes 'r0', 'r1': the attribute 'slope' is not");
+  test_model_destroy(model);
+}
+
+static void a_long_list_of_operators_stays_whole(void **state) {
+  enum { COUNT = 100 };
+  test_model *model = one_node("2", "y = Relu x");
+  for (int i = 0; i < COUNT; i++) {
+    const char *name = loom_arena_format(&model->arena, "/encoder/layer.%d/attention/output", i);
+    test_model_node(model, loom_arena_format(&model->arena, "%s = Custom%d y", name, i));
+    test_model_output(model, name);
+  }
+  loom_text whole = {0};
+  assert_refused(test_model_save(model), &(loom_bindings){.long_refusal = &whole}, LOOM_UNSUPPORTED,
+                 "Custom98; Custom99");
+  assert_contains(whole.data, model->path);
+  for (int i = 0; i < COUNT; i++)
+    assert_contains(
+        whole.data,
+        loom_arena_format(&model->arena, "Custom%d ('/encoder/layer.%d/attention/output')", i, i));
+  loom_text_clear(&whole);
+  test_model_destroy(model);
+}
+
+static void an_opset_that_is_too_new_is_refused(void **state) {
+  test_model *model = one_node("2", "y = Relu x");
+  model->proto.opset_import[0]->version = 99;
+  assert_refused(test_model_save(model), NULL, LOOM_UNSUPPORTED, "opset 99 is newer than");
+  test_model_destroy(model);
+}
+
+static void a_shape_from_an_input_names_that_input(void **state) {
+  test_model *model = one_node("2", "a = Relu x");
+  test_model_node(model, "b = Add v a");
+  test_model_node(model, "y = Reshape w b");
+  assert_refused(test_model_save(model), NULL, LOOM_UNSUPPORTED, "add --const x=FILE.npy");
   test_model_destroy(model);
 }
 
@@ -122,9 +165,11 @@ static void weights_that_cannot_be_read_are_named(void **state) {
   assert_refused(test_model_save(model), NULL, LOOM_BAD_INPUT, "tensor 'w': its shape needs 288");
   weights->data_type = ONNX__TENSOR_PROTO__DATA_TYPE__FLOAT16;
   assert_refused(test_model_save(model), NULL, LOOM_UNSUPPORTED, "float16 is not supported");
+  weights->data_type = ONNX__TENSOR_PROTO__DATA_TYPE__FLOAT;
   weights->has_data_location = true;
   weights->data_location = ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL;
-  assert_refused(test_model_save(model), NULL, LOOM_UNSUPPORTED, "tensor 'w': external data");
+  assert_refused(test_model_save(model), NULL, LOOM_BAD_INPUT,
+                 "tensor 'w': its external data has no");
   test_model_destroy(model);
 }
 
@@ -194,6 +239,9 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_bad_node_is_named_with_its_cause),
       cmocka_unit_test(all_unsupported_operators_are_listed_at_once),
+      cmocka_unit_test(a_long_list_of_operators_stays_whole),
+      cmocka_unit_test(an_opset_that_is_too_new_is_refused),
+      cmocka_unit_test(a_shape_from_an_input_names_that_input),
       cmocka_unit_test(shapes_that_are_open_or_do_not_fit_name_the_flag),
       cmocka_unit_test(a_symbol_bound_for_one_input_holds_for_all),
       cmocka_unit_test(weights_that_cannot_be_read_are_named),
