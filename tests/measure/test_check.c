@@ -1,6 +1,7 @@
 /* What the check accepts and refuses, and what a worker keeps between requests. */
 #include <math.h>
 
+#include "base/numbers.h"
 #include "measure/matmul.h"
 #include "worker/check.h"
 #include "worker/store.h"
@@ -105,6 +106,35 @@ static void the_reference_overrules_a_wrong_first_candidate(void **state) {
   loom_arena_clear(&arena);
 }
 
+static void a_gather_is_checked_on_negative_and_excessive_indices(void **state) {
+  enum { ROWS = 5, PICKS = 200 };
+  loom_arena arena = {0};
+  loom_error error;
+  loom_builder b = {.arena = &arena, .error = &error};
+  loom_compute compute = {0};
+  loom_shape picks = {1, {PICKS}};
+  int table = loom_compute_placeholder(&b, &compute, "table", LOOM_ROLE_CONSTANT, LOOM_FLOAT32,
+                                       &(loom_shape){1, {ROWS}});
+  int ids = loom_compute_placeholder(&b, &compute, "ids", LOOM_ROLE_INPUT, LOOM_INT64, &picks);
+  const loom_expr *index = loom_variable(&b, 0);
+  index = loom_guard_index(&b, loom_compute_read(&b, &compute, ids, &index), ROWS);
+  int y =
+      loom_compute_map(&b, &compute, "y", &picks, loom_compute_read(&b, &compute, table, &index));
+  loom_compute_mark_output(&b, &compute, y);
+  loom_exam *exam = exam_of(&arena, compute, 1);
+  for (int counts_from_end = 1; counts_from_end >= 0; counts_from_end--) {
+    for (int i = 0; i < PICKS; i++) {
+      int64_t id = ((const int64_t *)exam->tensors[ids].data)[i];
+      id += id < 0 && counts_from_end ? ROWS : 0;
+      ((float *)exam->tensors[y].data)[i] =
+          ((const float *)exam->tensors[table].data)[loom_most(0, loom_least(id, ROWS - 1))];
+    }
+    assert_int_equal(loom_check_outputs(exam, &error), counts_from_end ? LOOM_OK : LOOM_FAILED);
+  }
+  loom_exam_destroy(exam);
+  loom_arena_clear(&arena);
+}
+
 static void a_root_gets_inputs_that_it_can_take(void **state) {
   loom_arena arena = {0};
   loom_error error;
@@ -180,6 +210,7 @@ int main(void) {
       cmocka_unit_test(any_order_passes_and_a_dropped_term_fails),
       cmocka_unit_test(the_first_candidate_must_have_every_corner_and_no_gap),
       cmocka_unit_test(the_reference_overrules_a_wrong_first_candidate),
+      cmocka_unit_test(a_gather_is_checked_on_negative_and_excessive_indices),
       cmocka_unit_test(a_root_gets_inputs_that_it_can_take),
       cmocka_unit_test(the_store_drops_the_exam_unused_for_longest),
       cmocka_unit_test(a_reused_buffer_holds_the_packing_that_was_asked_for),

@@ -1,4 +1,5 @@
-/* Chains of stages with odd shapes: windows, padding, reshapes, gathers and tuple reductions. */
+/* Chains of stages with odd shapes: windows, padding, reshapes, gathers, functions and tuple
+ * reductions. */
 #include <math.h>
 
 #include "expr/linear.h"
@@ -103,6 +104,14 @@ static const loom_expr *read_new_placeholder(maker *m) {
       m, loom_compute_placeholder(m->b, m->compute, name, role, LOOM_FLOAT32, &shape), indices);
 }
 
+/* An index from data, as a Gather has it: negative ones and those beyond the tensor too. */
+static const loom_expr *guarded_index(maker *m, int64_t extent) {
+  loom_dtype dtype = below(m->random, 2) ? LOOM_INT64 : LOOM_INT32;
+  const loom_expr *index = loom_cast(m->b, dtype, read_new_placeholder(m));
+  index = loom_mul(m->b, index, loom_integer(m->b, dtype, 1 + below(m->random, 5)));
+  return loom_guard_index(m->b, index, extent);
+}
+
 static const loom_expr *read_tensor(maker *m, int tensor) {
   const loom_shape shape = m->compute->tensors[tensor].shape;
   const loom_expr *indices[LOOM_MAX_RANK];
@@ -111,12 +120,45 @@ static const loom_expr *read_tensor(maker *m, int tensor) {
     indices[axis] = in_place ? loom_variable(m->b, axis) : random_index(m);
   if (shape.rank > 0 && below(m->random, 12) == 0)
     indices[0] = loom_cast(m->b, LOOM_INT64, read_new_placeholder(m));
+  if (shape.rank > 0 && below(m->random, 6) == 0) {
+    int axis = below(m->random, shape.rank);
+    indices[axis] = guarded_index(m, shape.extents[axis]);
+  }
   return read_safely(m, tensor, indices);
+}
+
+/* Each turns an integer into one of about its size, so that results stay exact. */
+static const loom_expr *random_function(maker *m, const loom_expr *x) {
+  static const loom_unary_op roundings[] = {LOOM_FLOOR, LOOM_CEIL, LOOM_ROUND};
+  static const loom_unary_op curves[] = {LOOM_SIN, LOOM_COS, LOOM_ATAN, LOOM_TANH, LOOM_ERF};
+  static const loom_binary_op on_integers[] = {LOOM_QUOTIENT, LOOM_REMAINDER, LOOM_BIT_AND,
+                                               LOOM_BIT_OR, LOOM_BIT_XOR};
+  loom_builder *b = m->b;
+  loom_dtype dtype = below(m->random, 2) ? LOOM_INT64 : LOOM_INT32;
+  switch (below(m->random, 6)) {
+  case 0:
+    return loom_unary(b, roundings[below(m->random, LOOM_COUNT(roundings))],
+                      loom_mul(b, x, loom_real(b, 0.5)));
+  case 1:
+    x = loom_unary(b, curves[below(m->random, LOOM_COUNT(curves))], x);
+    return loom_unary(b, LOOM_ROUND, loom_mul(b, x, loom_real(b, 3)));
+  case 2:
+    return loom_binary(b, LOOM_REMAINDER, x, loom_real(b, 3));
+  case 3:
+    return loom_binary(b, LOOM_POW, loom_real(b, -1), x);
+  default: {
+    const loom_expr *other = loom_cast(b, dtype, read_new_placeholder(m));
+    loom_binary_op op = on_integers[below(m->random, LOOM_COUNT(on_integers))];
+    return loom_cast(b, LOOM_FLOAT32, loom_binary(b, op, loom_cast(b, dtype, x), other));
+  }
+  }
 }
 
 static const loom_expr *random_value(maker *m, int previous) {
   static const loom_binary_op ops[] = {LOOM_MUL, LOOM_MUL, LOOM_ADD, LOOM_SUB, LOOM_MAX};
   const loom_expr *value = previous >= 0 ? read_tensor(m, previous) : read_new_placeholder(m);
+  if (below(m->random, 5) == 0)
+    value = random_function(m, value);
   if (below(m->random, 5) == 0)
     return value;
   const loom_expr *other = below(m->random, 4) == 0

@@ -80,7 +80,7 @@ static void bad_expressions_are_refused_with_their_cause(void **state) {
        "add does not take float32 and int64"},
       {"output[4] :int64 = div(4,v0)", "positive constant"},
       {"output[4] :float32 = t0(v0)", "column 23"},
-      {"output[4] :float32 = cos(#00000000)", "a known operation"},
+      {"output[4] :float32 = cot(#00000000)", "a known operation"},
       {"output[4] :float32", "needs a float32 value"},
       {"output[99999999,99999999] :int64 = 1", "too large"},
       {"input[4] :float32", "no output"},
