@@ -2,17 +2,21 @@
 #include "expr/reference.h"
 
 #include <assert.h>
-#include <math.h>
 #include <stdlib.h>
 
-typedef union value {
-  double real;
-  int64_t integer;
-} value;
+#include "expr/reference_values.h"
+
+/* A read whose offset moves by a constant along each of some axes. */
+typedef struct strided {
+  const loom_expr *read;
+  int64_t strides[LOOM_MAX_AXES];
+} strided;
 
 typedef struct stored {
   void *data[LOOM_MAX_COMPONENTS];
-  bool *computed; /* NULL for a placeholder */
+  bool *computed;   /* NULL for a placeholder */
+  int factor_count; /* 0 unless the stage sums a product of these */
+  strided factors[2];
 } stored;
 
 struct loom_reference {
@@ -25,143 +29,6 @@ typedef struct point {
   int64_t axes[LOOM_MAX_AXES];
   const value *sides[2]; /* in a combiner */
 } point;
-
-static value fetch(const void *data, loom_dtype dtype, int64_t offset) {
-  switch (dtype) {
-  case LOOM_FLOAT32:
-    return (value){.real = ((const float *)data)[offset]};
-  case LOOM_INT64:
-    return (value){.integer = ((const int64_t *)data)[offset]};
-  case LOOM_INT32:
-    return (value){.integer = ((const int32_t *)data)[offset]};
-  case LOOM_BOOL:
-    break;
-  }
-  return (value){.integer = ((const uint8_t *)data)[offset] != 0};
-}
-
-static void put(void *data, loom_dtype dtype, int64_t offset, value element) {
-  switch (dtype) {
-  case LOOM_FLOAT32:
-    ((float *)data)[offset] = (float)element.real;
-    break;
-  case LOOM_INT64:
-    ((int64_t *)data)[offset] = element.integer;
-    break;
-  case LOOM_INT32:
-    ((int32_t *)data)[offset] = (int32_t)element.integer;
-    break;
-  case LOOM_BOOL:
-    ((uint8_t *)data)[offset] = (uint8_t)element.integer;
-    break;
-  }
-}
-
-static value wrapped(loom_dtype dtype, uint64_t bits) {
-  return (value){.integer = dtype == LOOM_INT32 ? (int32_t)bits : (int64_t)bits};
-}
-
-static value apply_unary(loom_unary_op op, loom_dtype dtype, value x) {
-  bool real = dtype == LOOM_FLOAT32;
-  switch (op) {
-  case LOOM_NEG:
-    return real ? (value){.real = -x.real} : wrapped(dtype, -(uint64_t)x.integer);
-  case LOOM_ABS:
-    if (real)
-      return (value){.real = fabs(x.real)};
-    return x.integer < 0 ? wrapped(dtype, -(uint64_t)x.integer) : x;
-  case LOOM_NOT:
-    return (value){.integer = !x.integer};
-  case LOOM_SQRT:
-    return (value){.real = sqrt(x.real)};
-  case LOOM_EXP:
-    return (value){.real = exp(x.real)};
-  case LOOM_LOG:
-    return (value){.real = log(x.real)};
-  case LOOM_TANH:
-    return (value){.real = tanh(x.real)};
-  case LOOM_FLOOR:
-    return (value){.real = floorf((float)x.real)};
-  case LOOM_CEIL:
-    return (value){.real = ceilf((float)x.real)};
-  case LOOM_ROUND:
-    return (value){.real = nearbyintf((float)x.real)};
-  case LOOM_SIN:
-    return (value){.real = sin(x.real)};
-  case LOOM_COS:
-    return (value){.real = cos(x.real)};
-  case LOOM_ATAN:
-    return (value){.real = atan(x.real)};
-  case LOOM_LOG1P:
-    return (value){.real = log1p(x.real)};
-  case LOOM_ERF:
-    break;
-  }
-  return (value){.real = erf(x.real)};
-}
-
-static value apply_binary(loom_binary_op op, loom_dtype dtype, value a, value b) {
-  bool real = dtype == LOOM_FLOAT32;
-  uint64_t x = (uint64_t)a.integer;
-  uint64_t y = (uint64_t)b.integer;
-  switch (op) {
-  case LOOM_ADD:
-    return real ? (value){.real = a.real + b.real} : wrapped(dtype, x + y);
-  case LOOM_SUB:
-    return real ? (value){.real = a.real - b.real} : wrapped(dtype, x - y);
-  case LOOM_MUL:
-    return real ? (value){.real = a.real * b.real} : wrapped(dtype, x * y);
-  case LOOM_DIV:
-    if (real)
-      return (value){.real = a.real / b.real};
-    return (value){.integer = a.integer / b.integer - (a.integer % b.integer < 0)};
-  case LOOM_MOD:
-    return (value){.integer = a.integer % b.integer + (a.integer % b.integer < 0 ? b.integer : 0)};
-  case LOOM_MIN:
-    return (real ? a.real < b.real : a.integer < b.integer) ? a : b;
-  case LOOM_MAX:
-    return (real ? a.real > b.real : a.integer > b.integer) ? a : b;
-  case LOOM_LESS:
-    return (value){.integer = real ? a.real < b.real : a.integer < b.integer};
-  case LOOM_LESS_EQUAL:
-    return (value){.integer = real ? a.real <= b.real : a.integer <= b.integer};
-  case LOOM_EQUAL:
-    return (value){.integer = real ? a.real == b.real : x == y};
-  case LOOM_AND:
-    return (value){.integer = x && y};
-  case LOOM_QUOTIENT:
-    return wrapped(dtype,
-                   b.integer == 0 || b.integer == -1 ? x * y : (uint64_t)(a.integer / b.integer));
-  case LOOM_REMAINDER:
-    if (real)
-      return (value){.real = fmodf((float)a.real, (float)b.real)};
-    return (value){.integer = b.integer == 0 || b.integer == -1 ? 0 : a.integer % b.integer};
-  case LOOM_POW:
-    return (value){.real = pow(a.real, b.real)};
-  case LOOM_BIT_AND:
-    return wrapped(dtype, x & y);
-  case LOOM_BIT_OR:
-    return wrapped(dtype, x | y);
-  case LOOM_BIT_XOR:
-    return wrapped(dtype, x ^ y);
-  case LOOM_OR:
-    break;
-  }
-  return (value){.integer = x || y};
-}
-
-static value convert(loom_dtype to, loom_dtype from, value x) {
-  if (to == LOOM_FLOAT32)
-    return (value){.real = (float)x.integer};
-  if (to == LOOM_BOOL)
-    return (value){.integer = from == LOOM_FLOAT32 ? x.real != 0 : x.integer != 0};
-  if (from != LOOM_FLOAT32)
-    return wrapped(to, (uint64_t)x.integer);
-  int64_t largest = to == LOOM_INT32 ? INT32_MAX : INT64_MAX;
-  if (fabs(x.real) >= (double)largest + 1)
-    return (value){.integer = x.real > 0 ? largest : -largest - 1};
-  return (value){.integer = isnan(x.real) ? 0 : (int64_t)(float)x.real};
-}
 
 static value element(loom_reference *reference, int tensor, int component, int64_t offset);
 static value evaluate_node(loom_reference *reference, const loom_expr *expr, const point *at);
@@ -176,17 +43,22 @@ static inline value evaluate(loom_reference *reference, const loom_expr *expr, c
   return evaluate_node(reference, expr, at);
 }
 
-static value evaluate_read(loom_reference *reference, const loom_expr *expr, const point *at) {
-  if (at->sides[0] != NULL)
-    return at->sides[expr->read.tensor][expr->read.component];
-  const loom_shape *shape = &reference->compute->tensors[expr->read.tensor].shape;
+static int64_t offset_of(loom_reference *reference, const loom_expr *read, const point *at) {
+  const loom_shape *shape = &reference->compute->tensors[read->read.tensor].shape;
   int64_t offset = 0;
   for (int axis = 0; axis < shape->rank; axis++) {
-    int64_t index = evaluate(reference, expr->read.indices[axis], at).integer;
+    int64_t index = evaluate(reference, read->read.indices[axis], at).integer;
     assert(index >= 0 && index < shape->extents[axis]); /* loom_compute_verify proved it */
     offset = offset * shape->extents[axis] + index;
   }
-  return element(reference, expr->read.tensor, expr->read.component, offset);
+  return offset;
+}
+
+static value evaluate_read(loom_reference *reference, const loom_expr *expr, const point *at) {
+  if (at->sides[0] != NULL)
+    return at->sides[expr->read.tensor][expr->read.component];
+  return element(reference, expr->read.tensor, expr->read.component,
+                 offset_of(reference, expr, at));
 }
 
 static value evaluate_node(loom_reference *reference, const loom_expr *expr, const point *at) {
@@ -244,6 +116,104 @@ static void reduce(loom_reference *reference, const loom_tensor *stage, point *a
   } while (advance(&stage->reduction, at->axes + stage->shape.rank));
 }
 
+/* Adds how `scale` * `index` moves along the `axes`; false unless that is by constants. */
+static bool add_strides(const loom_expr *index, uint64_t scale, uint64_t axes, int64_t *strides) {
+  if ((loom_about(index)->variables & axes) == 0)
+    return true;
+  if (index->kind == LOOM_EXPR_VARIABLE) {
+    strides[index->variable] = (int64_t)((uint64_t)strides[index->variable] + scale);
+    return true;
+  }
+  if (index->kind != LOOM_EXPR_BINARY)
+    return false;
+  loom_binary_op op = index->binary.op;
+  const loom_expr *left = index->binary.left, *right = index->binary.right;
+  if (op == LOOM_ADD || op == LOOM_SUB)
+    return add_strides(left, scale, axes, strides) &&
+           add_strides(right, op == LOOM_ADD ? scale : -scale, axes, strides);
+  const loom_expr *factor = left->kind == LOOM_EXPR_INTEGER ? left : right;
+  return op == LOOM_MUL && factor->kind == LOOM_EXPR_INTEGER &&
+         add_strides(factor == left ? right : left, scale * (uint64_t)factor->integer, axes,
+                     strides);
+}
+
+static bool find_strides(const loom_compute *compute, const loom_expr *read, uint64_t axes,
+                         strided *found) {
+  *found = (strided){.read = read};
+  if (read->kind != LOOM_EXPR_READ)
+    return false;
+  uint64_t scale = 1;
+  for (int axis = read->read.rank - 1; axis >= 0; axis--) {
+    if (!add_strides(read->read.indices[axis], scale, axes, found->strides))
+      return false;
+    scale *= (uint64_t)compute->tensors[read->read.tensor].shape.extents[axis];
+  }
+  return true;
+}
+
+static bool is_sum(const loom_tensor *stage) {
+  if (stage->reduction.rank == 0 || stage->component_count != 1 ||
+      stage->dtypes[0] != LOOM_FLOAT32 || !loom_is_binary(stage->combiners[0], LOOM_ADD))
+    return false;
+  const loom_expr *left = stage->combiners[0]->binary.left,
+                  *right = stage->combiners[0]->binary.right;
+  return left->kind == LOOM_EXPR_READ && right->kind == LOOM_EXPR_READ &&
+         left->read.tensor != right->read.tensor;
+}
+
+/* Nearly all of a network's points are in sums of products, which need no walk of a tree. */
+static void find_factors(const loom_compute *compute, const loom_tensor *stage, stored *kept) {
+  if (!is_sum(stage))
+    return;
+  const loom_expr *factors[LOOM_MAX_CHILDREN] = {stage->values[0]};
+  int count =
+      loom_is_binary(factors[0], LOOM_MUL) ? loom_expr_children(stage->values[0], factors) : 1;
+  for (int i = 0; i < count; i++)
+    if (!find_strides(compute, factors[i], -loom_bit(stage->shape.rank), &kept->factors[i]))
+      return;
+  kept->factor_count = count;
+}
+
+static inline double factor_at(loom_reference *reference, const strided *factor, int64_t offset) {
+  const loom_expr *read = factor->read;
+  const stored *kept = &reference->tensors[read->read.tensor];
+  if (kept->computed != NULL && !kept->computed[offset])
+    return element(reference, read->read.tensor, read->read.component, offset).real;
+  return ((const float *)kept->data[read->read.component])[offset];
+}
+
+/* Adds the terms of the reduction's axes from `axis` on, in the order that `reduce` would. */
+static double add_products(loom_reference *reference, int tensor, int axis, int64_t first,
+                           int64_t second, double sum) {
+  const loom_tensor *stage = &reference->compute->tensors[tensor];
+  const stored *kept = &reference->tensors[tensor];
+  const strided *factors = kept->factors;
+  int64_t extent = loom_axis_extent(stage, axis);
+  bool is_last = axis + 1 == loom_axis_count(stage);
+  for (int64_t i = 0; i < extent; i++) {
+    int64_t left = first + i * factors[0].strides[axis],
+            right = second + i * factors[1].strides[axis];
+    if (!is_last)
+      sum = add_products(reference, tensor, axis + 1, left, right, sum);
+    else if (kept->factor_count == 1)
+      sum += factor_at(reference, &factors[0], left);
+    else
+      sum += factor_at(reference, &factors[0], left) * factor_at(reference, &factors[1], right);
+  }
+  return sum;
+}
+
+static double sum_products(loom_reference *reference, int tensor, const point *at, double start) {
+  const loom_tensor *stage = &reference->compute->tensors[tensor];
+  const stored *kept = &reference->tensors[tensor];
+  int64_t offsets[2] = {0};
+  for (int i = 0; i < kept->factor_count; i++)
+    offsets[i] = offset_of(reference, kept->factors[i].read, at);
+  int64_t term_nodes = loom_about(stage->values[0])->size + loom_about(stage->combiners[0])->size;
+  reference->effort += loom_shape_count(&stage->reduction) * term_nodes;
+  return add_products(reference, tensor, stage->shape.rank, offsets[0], offsets[1], start);
+}
+
 static void compute_element(loom_reference *reference, int tensor, int64_t offset) {
   const loom_tensor *stage = &reference->compute->tensors[tensor];
   point at = {0};
@@ -256,7 +226,9 @@ static void compute_element(loom_reference *reference, int tensor, int64_t offse
   value tuple[LOOM_MAX_COMPONENTS];
   for (int c = 0; c < stage->component_count; c++)
     tuple[c] = evaluate(reference, reduces ? stage->identities[c] : stage->values[c], &at);
-  if (reduces)
+  if (reference->tensors[tensor].factor_count > 0)
+    tuple[0].real = sum_products(reference, tensor, &at, tuple[0].real);
+  else if (reduces)
     reduce(reference, stage, &at, tuple);
   for (int c = 0; c < stage->component_count; c++)
     put(reference->tensors[tensor].data[c], stage->dtypes[c], offset, tuple[c]);
@@ -284,6 +256,7 @@ loom_status loom_reference_create(const loom_compute *compute, const void *const
       kept->data[0] = (void *)data[t];
       continue;
     }
+    find_factors(compute, tensor, kept);
     size_t count = (size_t)loom_shape_count(&tensor->shape);
     kept->computed = calloc(count, sizeof(bool));
     allocated = kept->computed != NULL;
@@ -320,15 +293,46 @@ int64_t loom_reference_effort(const loom_reference *reference) {
   return reference->effort;
 }
 
+/* A stage with no reduction goes row by row, and a row that only moves elements is a strided copy.
+ */
+static void fill_rows(loom_reference *reference, const loom_tensor *stage, void *data) {
+  loom_shape rows = stage->shape;
+  int last = --rows.rank;
+  int64_t length = stage->shape.extents[last], offset = 0;
+  const loom_expr *expr = stage->values[0];
+  strided source;
+  bool moves = find_strides(reference->compute, expr, loom_bit(last), &source);
+  point at = {0};
+  do {
+    at.axes[last] = 0;
+    int64_t start = moves ? offset_of(reference, expr, &at) : 0;
+    for (int64_t i = 0; i < length; i++) {
+      at.axes[last] = i;
+      put(data, stage->dtypes[0], offset++,
+          moves ? element(reference, expr->read.tensor, expr->read.component,
+                          start + i * source.strides[last])
+                : evaluate(reference, expr, &at));
+    }
+  } while (advance(&rows, at.axes));
+}
+
+static void fill_output(loom_reference *reference, int tensor, void *data) {
+  const loom_tensor *stage = &reference->compute->tensors[tensor];
+  if (stage->reduction.rank == 0 && stage->shape.rank > 0) {
+    fill_rows(reference, stage, data);
+    return;
+  }
+  int64_t count = loom_shape_count(&stage->shape);
+  for (int64_t offset = 0; offset < count; offset++)
+    put(data, stage->dtypes[0], offset, element(reference, tensor, 0, offset));
+}
+
 loom_status loom_reference_run(const loom_compute *compute, void *const *data, loom_error *error) {
   loom_reference *reference = NULL;
   LOOM_TRY(loom_reference_create(compute, (const void *const *)data, &reference, error));
-  for (int t = 0; t < compute->tensor_count; t++) {
-    const loom_tensor *tensor = &compute->tensors[t];
-    int64_t count = tensor->role == LOOM_ROLE_OUTPUT ? loom_shape_count(&tensor->shape) : 0;
-    for (int64_t offset = 0; offset < count; offset++)
-      put(data[t], tensor->dtypes[0], offset, element(reference, t, 0, offset));
-  }
+  for (int t = 0; t < compute->tensor_count; t++)
+    if (compute->tensors[t].role == LOOM_ROLE_OUTPUT)
+      fill_output(reference, t, data[t]);
   loom_reference_destroy(reference);
   return LOOM_OK;
 }

@@ -14,7 +14,8 @@ loom_status loom_reference_create(const loom_compute *compute, const void *const
 void loom_reference_destroy(loom_reference *reference);
 /* One element of a stage, by its row-major offset. Computes only what that needs, and keeps it. */
 double loom_reference_element(loom_reference *reference, int tensor, int64_t offset);
-/* Nodes evaluated so far: a measure of effort that is the same on every machine. */
+/* Nodes evaluated so far, as if each were visited: a measure of effort that is the same on every
+ * machine. */
 int64_t loom_reference_effort(const loom_reference *reference);
 
 /* Reads data[t] for each placeholder t, and fills data[t] for each output t. */

@@ -6,7 +6,7 @@
 #include "expr/reference.h"
 #include "worker/region.h"
 
-/* In the reference's units of effort: about 60 ms. */
+/* In the reference's units of effort: at most about 60 ms. */
 #define LOOM_EXAM_EFFORT 8000000
 
 typedef struct loom_expectation {
