@@ -3,6 +3,7 @@ target_include_directories(loom_test_models PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(loom_test_models PUBLIC loom_onnx PkgConfig::CMOCKA)
 loom_sanitize(loom_test_models)
 
+loom_add_test(test_onnx_elementwise loom_test_models module_fixture loom_space)
 loom_add_test(test_onnx_passes loom_test_models)
 loom_add_test(test_onnx_errors loom_test_models)
 
