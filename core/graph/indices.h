@@ -9,8 +9,8 @@ static inline const loom_expr *loom_times(loom_builder *builder, const loom_expr
   return loom_mul(builder, index, loom_index(builder, factor));
 }
 
-static inline const loom_expr *loom_plus(loom_builder *builder, const loom_expr *index,
-                                         int64_t offset) {
+static inline const loom_expr *loom_shifted(loom_builder *builder, const loom_expr *index,
+                                            int64_t offset) {
   return offset < 0 ? loom_sub(builder, index, loom_index(builder, -offset))
                     : loom_add(builder, index, loom_index(builder, offset));
 }
@@ -37,6 +37,33 @@ static inline const loom_expr *loom_clamped(loom_builder *builder, const loom_ex
                                             int64_t extent) {
   return loom_min(builder, loom_max(builder, index, loom_index(builder, 0)),
                   loom_index(builder, extent - 1));
+}
+
+static inline const loom_expr *loom_within(loom_builder *builder, const loom_expr *index,
+                                           int64_t first, int64_t end) {
+  return loom_and(builder, loom_less_equal(builder, loom_index(builder, first), index),
+                  loom_below(builder, index, end));
+}
+
+/* Folds any index into [0, extent) as between two mirrors: 1 0 1, or with `repeats_ends` 1 0 0 1.
+ */
+static inline const loom_expr *loom_mirrored(loom_builder *builder, const loom_expr *index,
+                                             int64_t extent, bool repeats_ends) {
+  if (extent == 1)
+    return loom_index(builder, 0);
+  int64_t period = repeats_ends ? 2 * extent : 2 * extent - 2;
+  const loom_expr *forth = loom_modulo(builder, index, period);
+  const loom_expr *back = loom_sub(builder, loom_index(builder, period - repeats_ends), forth);
+  return loom_clamped(builder, loom_min(builder, forth, back), extent);
+}
+
+/* The row-major offset of an element. */
+static inline const loom_expr *loom_offset_of(loom_builder *builder, const loom_shape *shape,
+                                              const loom_expr *const *indices) {
+  const loom_expr *offset = loom_index(builder, 0);
+  for (int axis = 0; axis < shape->rank; axis++)
+    offset = loom_add(builder, loom_times(builder, offset, shape->extents[axis]), indices[axis]);
+  return offset;
 }
 
 #endif

@@ -61,7 +61,7 @@ static int64_t modular_inverse(int64_t value, int64_t modulus) {
 /* The place being computed on spatial axis `a`, before any padding is cut off. */
 static const loom_expr *place_on(const phased_conv *conv, int a) {
   loom_builder *builder = conv->layer->builder;
-  return loom_plus(builder, loom_variable(builder, a + 2), conv->axes[a].window.before);
+  return loom_shifted(builder, loom_variable(builder, a + 2), conv->axes[a].window.before);
 }
 
 static const loom_expr *phase_on(const phased_conv *conv, int a) {
@@ -78,7 +78,7 @@ static const loom_expr *step_on(const phased_conv *conv, int a) {
   const loom_expr *place = place_on(conv, a);
   if (axis->reach > 1)
     place = loom_sub(builder, place, loom_times(builder, phase_on(conv, a), axis->window.dilation));
-  return loom_plus(builder, loom_over(builder, place, axis->window.stride), -axis->first_step);
+  return loom_shifted(builder, loom_over(builder, place, axis->window.stride), -axis->first_step);
 }
 
 /* Adds the stage [batch, channel, step, phase, step, phase...] for a run of phases on each axis,
@@ -96,8 +96,8 @@ static const loom_expr *convolve(const phased_conv *conv, const phase_run *runs)
     tap.at[a + 2] = loom_index(builder, runs[a].first);
     if (runs[a].count == 1)
       continue;
-    tap.at[a + 2] = loom_plus(builder, loom_variable(builder, shape.rank), runs[a].first);
-    result.at[shape.rank] = loom_plus(builder, phase_on(conv, a), -runs[a].first);
+    tap.at[a + 2] = loom_shifted(builder, loom_variable(builder, shape.rank), runs[a].first);
+    result.at[shape.rank] = loom_shifted(builder, phase_on(conv, a), -runs[a].first);
     shape.extents[shape.rank++] = runs[a].count;
   }
   for (int a = 0; a < conv->shape.rank - 2; a++) {
@@ -106,7 +106,7 @@ static const loom_expr *convolve(const phased_conv *conv, const phase_run *runs)
     const loom_expr *turn = loom_layer_reduce_axis(layer, &shape, &reduction, runs[a].taps);
     const loom_expr *back = loom_sub(builder, loom_index(builder, runs[a].taps - 1), turn);
     tap.at[a + 2] = loom_add(builder, tap.at[a + 2], loom_times(builder, back, axis->period));
-    element.at[a + 2] = loom_plus(
+    element.at[a + 2] = loom_shifted(
         builder, loom_add(builder, element.at[a + 2], loom_times(builder, turn, axis->reach)),
         axis->history - (runs[a].taps - 1) * axis->reach);
   }

@@ -117,6 +117,63 @@ int loom_max_pool(loom_layer *layer, loom_edge *x, const loom_window *window) {
                            loom_layer_read(layer, over.source, over.element));
 }
 
+static const loom_expr *to_column_major(loom_builder *builder, const loom_shape *shape,
+                                        const loom_expr *offset) {
+  const loom_expr *within = loom_index(builder, 0);
+  int64_t plane = 1;
+  for (int a = shape->rank - 1; a >= 2; a--) {
+    int64_t extent = shape->extents[a];
+    within = loom_add(builder, loom_times(builder, within, extent),
+                      loom_modulo(builder, loom_over(builder, offset, plane), extent));
+    plane *= extent;
+  }
+  return loom_add(builder, loom_times(builder, loom_over(builder, offset, plane), plane), within);
+}
+
+int loom_max_pool_offsets(loom_layer *layer, loom_edge *x, loom_edge *maxima,
+                          const loom_window *window, bool column_major) {
+  loom_builder *builder = layer->builder;
+  sweep over;
+  if (!start_sweep(layer, x, window, -INFINITY, &over))
+    return 0;
+  const loom_expr *maximum =
+      loom_layer_broadcast(layer, loom_layer_operand(layer, maxima), &over.shape);
+  const loom_expr *value = loom_layer_read(layer, over.source, over.element);
+  const loom_expr *found = loom_unary(builder, LOOM_NOT, loom_less(builder, value, maximum));
+  for (int a = 2; a < x->shape.rank; a++) {
+    over.element.at[a] = loom_shifted(builder, over.element.at[a], -window->axes[a - 2].before);
+    found =
+        loom_and(builder, found, loom_within(builder, over.element.at[a], 0, x->shape.extents[a]));
+  }
+  const loom_expr *offset =
+      loom_select(builder, found, loom_offset_of(builder, &x->shape, over.element.at),
+                  loom_index(builder, loom_shape_count(&x->shape) - 1));
+  int first = loom_layer_reduce(layer, "first", &over.shape, &over.reduction, LOOM_MIN, offset);
+  if (!column_major)
+    return first;
+  offset = loom_layer_broadcast(layer, first, &over.shape);
+  return loom_layer_map(layer, "offset", &over.shape, to_column_major(builder, &x->shape, offset));
+}
+
+int loom_norm_pool(loom_layer *layer, loom_edge *x, const loom_window *window, int p) {
+  loom_builder *builder = layer->builder;
+  sweep over;
+  if (!start_sweep(layer, x, window, 0, &over))
+    return 0;
+  const loom_expr *value = loom_layer_read(layer, over.source, over.element);
+  const loom_expr *power = p % 2 == 0 ? value : loom_unary(builder, LOOM_ABS, value);
+  for (int i = 1; i < p; i++)
+    power = loom_mul(builder, power, value);
+  int sum = loom_layer_reduce(layer, "sum", &over.shape, &over.reduction, LOOM_ADD, power);
+  if (p == 1)
+    return sum;
+  const loom_expr *total = loom_layer_broadcast(layer, sum, &over.shape);
+  const loom_expr *root = p == 2
+                              ? loom_unary(builder, LOOM_SQRT, total)
+                              : loom_binary(builder, LOOM_POW, total, loom_real(builder, 1.0 / p));
+  return loom_layer_map(layer, "root", &over.shape, root);
+}
+
 /* How many taps of the window at `position` lie before `limit`, a place on the padded axis. */
 static const loom_expr *taps_before(loom_builder *builder, const loom_window_axis *axis,
                                     const loom_expr *position, int64_t limit) {

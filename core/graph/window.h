@@ -8,6 +8,7 @@
 #define LOOM_MAX_SPATIAL_RANK (LOOM_MAX_RANK - 2)
 /* The most for a stride, a dilation or padding: keeps their products with extents in range. */
 #define LOOM_MAX_STEP ((int64_t)1 << 24)
+#define LOOM_MAX_NORM 64
 
 typedef struct loom_window_axis {
   int64_t size, stride, dilation, before, after;
@@ -38,6 +39,12 @@ int loom_transposed_conv(loom_layer *layer, loom_edge *x, loom_edge *weights, lo
 /* Adds a bias stage after the stage of a conv that has none. */
 int loom_conv_bias(loom_layer *layer, int sum, loom_edge *bias);
 int loom_max_pool(loom_layer *layer, loom_edge *x, const loom_window *window);
+/* For each of a max pool's `maxima`, the row-major offset in x of the first element that has its
+ * value. With `column_major`, the spatial axes count in reverse order. */
+int loom_max_pool_offsets(loom_layer *layer, loom_edge *x, loom_edge *maxima,
+                          const loom_window *window, bool column_major);
+/* Each window's p-norm, for p from 1 to LOOM_MAX_NORM. */
+int loom_norm_pool(loom_layer *layer, loom_edge *x, const loom_window *window, int p);
 int loom_average_pool(loom_layer *layer, loom_edge *x, const loom_window *window,
                       bool counts_padding);
 

@@ -46,40 +46,6 @@ static loom_edge *build_shape(loom_onnx_node *node) {
                      shape->extents + start);
 }
 
-static void append_axes(loom_shape *shape, const loom_shape *from, int first, int end) {
-  for (int axis = first; axis < end; axis++)
-    shape->extents[shape->rank++] = from->extents[axis];
-}
-
-static loom_edge *build_gather(loom_onnx_node *node) {
-  const loom_edge *x = node->inputs[0], *indices = node->inputs[1];
-  if (x->data == NULL || indices->data == NULL)
-    return loom_onnx_refuse(node, "an operand that is no constant");
-  int axis = loom_onnx_axis(node, loom_onnx_int(node, "axis", 0), x->shape.rank);
-  LOOM_REQUIRE(node, indices->dtype == LOOM_INT64 || indices->dtype == LOOM_INT32,
-               "the indices must be integers");
-  LOOM_REQUIRE(node, x->shape.rank - 1 + indices->shape.rank <= LOOM_MAX_RANK, "more than %d axes",
-               LOOM_MAX_RANK);
-  loom_shape shape = {0};
-  append_axes(&shape, &x->shape, 0, axis);
-  int64_t rows = loom_shape_count(&shape), extent = x->shape.extents[axis];
-  append_axes(&shape, &indices->shape, 0, indices->shape.rank);
-  append_axes(&shape, &x->shape, axis + 1, x->shape.rank);
-  loom_edge *result = loom_graph_constant(node->graph, node->output, x->dtype, &shape);
-  int64_t picks = loom_shape_count(&indices->shape);
-  int64_t run_bytes =
-      loom_shape_count(&x->shape) / rows / extent * (int64_t)loom_dtype_size(x->dtype);
-  for (int64_t i = 0; result != NULL && i < rows * picks; i++) {
-    int64_t index = loom_onnx_integer_at(indices, i % picks);
-    LOOM_REQUIRE(node, index >= -extent && index < extent, "index %" PRId64 " is out of range",
-                 index);
-    int64_t source = i / picks * extent + loom_floor_mod(index, extent);
-    memcpy((char *)result->data + i * run_bytes, (const char *)x->data + source * run_bytes,
-           (size_t)run_bytes);
-  }
-  return result;
-}
-
 static loom_edge *build_size(loom_onnx_node *node) {
   int64_t count = loom_shape_count(&node->inputs[0]->shape);
   return constant_of(node, LOOM_INT64, 0, 1, &count);
@@ -224,6 +190,5 @@ const loom_onnx_op loom_onnx_constant_ops[] = {
      .limits = "the size is a constant; gives float32"},
     {"If", .since_opset = 1, .inputs = 1, .any_type = true, .build = build_condition,
      .limits = "the condition is a constant"},
-    {"Gather", .since_opset = 1, .inputs = 2, .any_type = true, .build = build_gather},
     {0},
 };
