@@ -7,6 +7,17 @@ loom_add_test(test_onnx_elementwise loom_test_models module_fixture loom_space)
 loom_add_test(test_onnx_passes loom_test_models)
 loom_add_test(test_onnx_errors loom_test_models)
 
+add_library(loom_test_compiled STATIC ../support/compiled.c)
+target_include_directories(loom_test_compiled PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(loom_test_compiled PUBLIC loom_tune PkgConfig::CMOCKA)
+add_dependencies(loom_test_compiled llvm-x86)
+loom_sanitize(loom_test_compiled)
+
+loom_add_test(test_onnx_import loom_test_models loom_test_compiled)
+loom_add_test(test_onnx_docs loom_onnx)
+target_compile_definitions(test_onnx_docs PRIVATE
+                           OPERATORS_PAGE="${PROJECT_SOURCE_DIR}/docs/operators.md")
+
 find_path(LOOM_ONNX_TEST_DATA pytorch-converted PATH_SUFFIXES share/libonnx-testdata/data REQUIRED)
-loom_add_test(test_onnx_cases loom_onnx)
+loom_add_test(test_onnx_cases loom_onnx loom_test_compiled)
 target_compile_definitions(test_onnx_cases PRIVATE ONNX_TEST_DATA="${LOOM_ONNX_TEST_DATA}")

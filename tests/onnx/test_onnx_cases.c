@@ -1,22 +1,24 @@
-/* ONNX's own test cases: each gives the expected values or is refused. */
+/* ONNX's own test cases, compiled with default schedules: each gives the expected values or is
+ * refused. With a pattern, as in `test_onnx_cases 'test_pad*'`, it runs those cases and says why
+ * any is refused. */
 #include <glob.h>
 #include <math.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "base/npy.h"
 #include "onnx/decode.h"
 #include "onnx/import.h"
+#include "support/compiled.h"
 #include "support/test.h"
-
-/* A case with more work than this is loaded, but would take seconds to evaluate. */
-#define MAX_FLOPS 1e7
 
 enum { MAX_OPERANDS = 16 };
 
+typedef enum verdict { PASSED, REFUSED, WRONG } verdict;
+
 typedef struct onnx_case {
-  const char *folder, *scratch;
+  const char *folder;
+  test_compiler *compiler;
   loom_graph tensors; /* holds the inputs and the expected outputs */
   loom_error error;
   int input_count;
@@ -25,16 +27,17 @@ typedef struct onnx_case {
 
 /* NULL where there is no such file, or it holds a type that we lack. */
 static loom_edge *read_tensor(onnx_case *test, const char *kind, int index) {
-  const char *path = loom_arena_format(&test->tensors.arena, "%s/test_data_set_0/%s_%d.pb",
-                                       test->folder, kind, index);
+  loom_arena *arena = &test->tensors.arena;
+  const char *path =
+      loom_arena_format(arena, "%s/test_data_set_0/%s_%d.pb", test->folder, kind, index);
   loom_text file = {0};
   if (loom_file_read(path, &file, &test->error) != LOOM_OK)
     return NULL;
-  Onnx__TensorProto *proto = onnx__tensor_proto__unpack(NULL, file.length, (uint8_t *)file.data);
-  loom_edge *edge = proto == NULL ? NULL : loom_onnx_constant(&test->tensors, kind, proto);
-  onnx__tensor_proto__free_unpacked(proto, NULL);
+  const Onnx__TensorProto *proto =
+      loom_onnx_unpack(&onnx__tensor_proto__descriptor,
+                       (ProtobufCBinaryData){file.length, (uint8_t *)file.data}, arena);
   loom_text_clear(&file);
-  return edge;
+  return proto == NULL ? NULL : loom_onnx_constant(&test->tensors, kind, proto);
 }
 
 /* Reads the inputs, and names them as the model does. */
@@ -44,111 +47,136 @@ static void read_inputs(onnx_case *test, const char *model_path) {
   assert_ok(loom_file_read(model_path, &file, &test->error), &test->error);
   assert_ok(loom_onnx_decode(&file, &test->tensors.arena, &model, &test->error), &test->error);
   loom_text_clear(&file);
-  for (int i = 0; i < MAX_OPERANDS && (test->inputs[i] = read_tensor(test, "input", i)); i++)
-    test->inputs[test->input_count++]->name = model->graph->input[i]->name;
+  for (int i = 0; i < MAX_OPERANDS; i++) {
+    loom_edge *input = read_tensor(test, "input", i);
+    if (input == NULL)
+      return;
+    input->name = model->graph->input[i]->name;
+    test->inputs[test->input_count++] = input;
+  }
 }
 
-/* Binds the inputs that are no floats, which fix shapes, as constants. */
+/* The input that the error asks to have as a constant, or NULL. */
+static const loom_edge *input_asked_for(onnx_case *test) {
+  for (int i = 0; i < test->input_count; i++)
+    if (strstr(test->error.text, loom_arena_format(&test->tensors.arena,
+                                                   "--const %s=", test->inputs[i]->name)) != NULL)
+      return test->inputs[i];
+  return NULL;
+}
+
+/* Does as a user would: binds an input as a constant when the error says so, and tries again. */
 static loom_status load(onnx_case *test, loom_network **network) {
   loom_arena *arena = &test->tensors.arena;
   const char *path = loom_arena_format(arena, "%s/model.onnx", test->folder);
   read_inputs(test, path);
   loom_constant_binding constants[MAX_OPERANDS];
   loom_bindings bindings = {.constants = constants};
-  for (int i = 0; i < test->input_count; i++) {
-    const loom_edge *input = test->inputs[i];
-    if (input->dtype == LOOM_FLOAT32)
-      continue;
-    const char *file = loom_arena_format(arena, "%s/%d.npy", test->scratch, i);
+  for (;;) {
+    loom_status status = loom_onnx_load(path, &bindings, network, &test->error);
+    const loom_edge *input = status == LOOM_UNSUPPORTED ? input_asked_for(test) : NULL;
+    if (input == NULL)
+      return status;
+    assert_null(loom_bound_path(&bindings, input->name));
+    const char *file =
+        loom_arena_format(arena, "%s/%d.npy", test->compiler->folder, bindings.constant_count);
     loom_array array = {input->dtype, input->shape, input->data};
     assert_ok(loom_npy_write(file, &array, &test->error), &test->error);
     constants[bindings.constant_count++] = (loom_constant_binding){input->name, file};
   }
-  return loom_onnx_load(path, &bindings, network, &test->error);
 }
 
-static void compare(const onnx_case *test, const loom_value *output, const void *got,
-                    const loom_edge *expected) {
+static bool is_close(float got, float expected) {
+  if (!isfinite(expected))
+    return got == expected || (isnan(got) && isnan(expected));
+  return fabsf(got - expected) <= 1e-5F + 1e-4F * fabsf(expected);
+}
+
+static loom_status compare(const loom_value *output, const void *got, const loom_edge *expected,
+                           loom_error *error) {
   if (expected == NULL || expected->dtype != output->dtype ||
       !loom_shape_equal(&expected->shape, &output->shape))
-    fail_msg("%s: %s has the wrong type or shape", test->folder, output->name);
+    return loom_fail(error, LOOM_FAILED, "%s has the wrong type or shape", output->name);
   size_t count = (size_t)loom_shape_count(&output->shape);
   if (output->dtype != LOOM_FLOAT32) {
-    assert_memory_equal(got, expected->data, count * loom_dtype_size(output->dtype));
-    return;
+    bool same = memcmp(got, expected->data, count * loom_dtype_size(output->dtype)) == 0;
+    return same ? LOOM_OK : loom_fail(error, LOOM_FAILED, "%s differs", output->name);
   }
   for (size_t i = 0; i < count; i++) {
     float a = ((const float *)got)[i], b = ((const float *)expected->data)[i];
-    if (!(a == b || (isnan(a) && isnan(b)) || fabsf(a - b) <= 1e-5F + 1e-4F * fabsf(b)))
-      fail_msg("%s: element %zu is %g, not %g", test->folder, i, a, b);
+    if (!is_close(a, b))
+      return loom_fail(error, LOOM_FAILED, "%s[%zu] is %g, not %g", output->name, i, a, b);
   }
+  return LOOM_OK;
 }
 
-static void evaluate(onnx_case *test, const loom_network *network) {
-  const void *inputs[MAX_OPERANDS];
+static loom_status run(onnx_case *test, const loom_network *network) {
+  const void *inputs[MAX_OPERANDS] = {0};
   void *outputs[MAX_OPERANDS];
-  int input_count = 0;
-  for (int i = 0; i < test->input_count; i++)
-    if (test->inputs[i]->dtype == LOOM_FLOAT32)
-      inputs[input_count++] = test->inputs[i]->data;
-  assert_int_equal(input_count, network->input_count);
-  for (int i = 0; i < network->output_count; i++) {
-    const loom_value *output = &network->values[network->outputs[i]];
-    outputs[i] = loom_arena_alloc(&test->tensors.arena, (size_t)loom_shape_count(&output->shape),
-                                  loom_dtype_size(output->dtype));
-  }
-  assert_ok(loom_network_evaluate(network, inputs, outputs, &test->error), &test->error);
+  for (int i = 0; i < network->input_count; i++)
+    for (int j = 0; j < test->input_count; j++)
+      if (strcmp(network->values[network->inputs[i]].name, test->inputs[j]->name) == 0)
+        inputs[i] = test->inputs[j]->data;
+  LOOM_TRY(test_compile_and_run(test->compiler, network, inputs, &test->tensors.arena, outputs,
+                                &test->error));
   for (int i = 0; i < network->output_count; i++)
-    compare(test, &network->values[network->outputs[i]], outputs[i],
-            read_tensor(test, "output", i));
+    LOOM_TRY(compare(&network->values[network->outputs[i]], outputs[i],
+                     read_tensor(test, "output", i), &test->error));
+  return LOOM_OK;
 }
 
-static bool passes(const char *folder, const char *scratch) {
-  onnx_case test = {.folder = folder, .scratch = scratch};
+/* To call a valid model bad input is wrong too. */
+static verdict judge(test_compiler *compiler, const char *folder, bool explains) {
+  onnx_case test = {.folder = folder, .compiler = compiler};
   loom_graph_start(&test.tensors, &test.error);
   loom_network *network = NULL;
   loom_status status = load(&test, &network);
-  if (status != LOOM_OK && status != LOOM_UNSUPPORTED)
-    fail_msg("a valid model is called wrong: %s", test.error.text);
-  bool runs = status == LOOM_OK && loom_compute_flops(&network->tasks[0].compute) <= MAX_FLOPS;
-  if (runs)
-    evaluate(&test, network);
+  verdict outcome = status == LOOM_UNSUPPORTED ? REFUSED : WRONG;
+  if (status == LOOM_OK && run(&test, network) == LOOM_OK)
+    outcome = PASSED;
+  if (outcome == WRONG || (outcome == REFUSED && explains))
+    print_message("%s %s: %s\n", outcome == WRONG ? "WRONG" : "refused", strrchr(folder, '/') + 1,
+                  test.error.text);
   loom_network_destroy(network);
   loom_arena_clear(&test.tensors.arena);
-  return runs;
+  return outcome;
 }
 
-static void run_suite(const char *pattern, size_t least_passed) {
-  char scratch[] = "/tmp/loom-cases-XXXXXX";
-  assert_non_null(mkdtemp(scratch));
-  glob_t folders;
-  assert_int_equal(glob(pattern, 0, NULL, &folders), 0);
-  size_t passed = 0;
-  for (size_t i = 0; i < folders.gl_pathc; i++)
-    passed += passes(folders.gl_pathv[i], scratch);
-  print_message("%zu of %zu cases pass\n", passed, folders.gl_pathc);
+/* `chosen` is NULL, or a pattern for the cases to run. */
+static void run_suite(const char *suite, const char *chosen, size_t least_passed) {
+  test_compiler *compiler = test_compiler_create();
+  const char *pattern = loom_arena_format(&compiler->arena, "%s/%s/%s", ONNX_TEST_DATA, suite,
+                                          chosen != NULL ? chosen : "test_*");
+  glob_t folders = {0};
+  size_t counts[WRONG + 1] = {0};
+  if (glob(pattern, 0, NULL, &folders) == 0)
+    for (size_t i = 0; i < folders.gl_pathc; i++)
+      counts[judge(compiler, folders.gl_pathv[i], chosen != NULL)]++;
+  print_message("%zu of %zu cases pass\n", counts[PASSED], folders.gl_pathc);
   globfree(&folders);
-  loom_folder_remove(scratch);
-  assert_true(passed >= least_passed);
+  test_compiler_destroy(compiler);
+  assert_int_equal(counts[WRONG], 0);
+  assert_true(chosen != NULL || counts[PASSED] >= least_passed);
 }
 
 static void node_cases_pass_or_are_refused(void **state) {
-  run_suite(ONNX_TEST_DATA "/node/test_*", 165);
+  run_suite("node", *state, 165);
 }
 
 static void pytorch_modules_pass_or_are_refused(void **state) {
-  run_suite(ONNX_TEST_DATA "/pytorch-converted/test_*", 61);
+  run_suite("pytorch-converted", *state, 61);
 }
 
 static void pytorch_operators_pass_or_are_refused(void **state) {
-  run_suite(ONNX_TEST_DATA "/pytorch-operator/test_*", 11);
+  run_suite("pytorch-operator", *state, 11);
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+  char *chosen = argc > 1 ? argv[1] : NULL;
   const struct CMUnitTest tests[] = {
-      cmocka_unit_test(node_cases_pass_or_are_refused),
-      cmocka_unit_test(pytorch_modules_pass_or_are_refused),
-      cmocka_unit_test(pytorch_operators_pass_or_are_refused),
+      cmocka_unit_test_prestate(node_cases_pass_or_are_refused, chosen),
+      cmocka_unit_test_prestate(pytorch_modules_pass_or_are_refused, chosen),
+      cmocka_unit_test_prestate(pytorch_operators_pass_or_are_refused, chosen),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
