@@ -86,14 +86,17 @@ static loom_status load(onnx_case *test, loom_network **network) {
   }
 }
 
-static bool is_close(float got, float expected) {
+static bool is_close(float got, float expected, float tolerance) {
   if (!isfinite(expected))
     return got == expected || (isnan(got) && isnan(expected));
-  return fabsf(got - expected) <= 1e-5F + 1e-4F * fabsf(expected);
+  return fabsf(got - expected) <= 1e-5F + tolerance * fabsf(expected);
 }
 
-static loom_status compare(const loom_value *output, const void *got, const loom_edge *expected,
-                           loom_error *error) {
+static loom_status compare(onnx_case *test, const loom_value *output, const void *got,
+                           const loom_edge *expected) {
+  loom_error *error = &test->error;
+  /* The windows' values were made with 3.1415 for pi, and hold only to ONNX's own tolerance. */
+  float tolerance = strstr(test->folder, "window") != NULL ? 1e-3F : 1e-4F;
   if (expected == NULL || expected->dtype != output->dtype ||
       !loom_shape_equal(&expected->shape, &output->shape))
     return loom_fail(error, LOOM_FAILED, "%s has the wrong type or shape", output->name);
@@ -104,7 +107,7 @@ static loom_status compare(const loom_value *output, const void *got, const loom
   }
   for (size_t i = 0; i < count; i++) {
     float a = ((const float *)got)[i], b = ((const float *)expected->data)[i];
-    if (!is_close(a, b))
+    if (!is_close(a, b, tolerance))
       return loom_fail(error, LOOM_FAILED, "%s[%zu] is %g, not %g", output->name, i, a, b);
   }
   return LOOM_OK;
@@ -120,8 +123,8 @@ static loom_status run(onnx_case *test, const loom_network *network) {
   LOOM_TRY(test_compile_and_run(test->compiler, network, inputs, &test->tensors.arena, outputs,
                                 &test->error));
   for (int i = 0; i < network->output_count; i++)
-    LOOM_TRY(compare(&network->values[network->outputs[i]], outputs[i],
-                     read_tensor(test, "output", i), &test->error));
+    LOOM_TRY(compare(test, &network->values[network->outputs[i]], outputs[i],
+                     read_tensor(test, "output", i)));
   return LOOM_OK;
 }
 
