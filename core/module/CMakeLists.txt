@@ -1,3 +1,4 @@
 pkg_check_modules(MODULE_CJSON REQUIRED IMPORTED_TARGET libcjson)
-loom_add_stage(module loom_base loom_runtime loom_lower loom_loader PkgConfig::MODULE_CJSON
+loom_add_stage(module loom_base loom_runtime loom_lower loom_graph loom_loader loom_worker
+               PkgConfig::MODULE_CJSON
                ${CMAKE_DL_LIBS})

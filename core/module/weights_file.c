@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/numbers.h"
 #include "module/checksum.h"
+#include "runtime/pages.h"
 
 enum { BUCKET_COUNT = 1 << 12 };
 
@@ -90,8 +91,11 @@ loom_status loom_weights_open(loom_weights_file *file, const char *path, loom_er
   if (file->stream == NULL)
     return cannot_write(file, error);
   file->buckets = LOOM_NEW(&file->arena, loom_weights_entry *, BUCKET_COUNT);
-  if (file->buckets == NULL)
+  char *buffer = LOOM_NEW(&file->arena, char, LOOM_HUGE_PAGE_BYTES);
+  if (file->buckets == NULL || buffer == NULL)
     return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+  /* The page cache keeps a file in pieces as large as the writes, and a module maps those. */
+  (void)setvbuf(file->stream, buffer, _IOFBF, LOOM_HUGE_PAGE_BYTES);
   return append(file, &(loom_weights_header){0}, sizeof file->header, error);
 }
 

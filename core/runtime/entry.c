@@ -2,12 +2,8 @@
 #include "runtime/entry.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "runtime/affinity.h"
 #include "runtime/cpu.h"
@@ -17,7 +13,7 @@
 
 struct loomrt_instance {
   const loom_plan *plan;
-  char *weights;
+  loom_weights *weights;
   loom_pages workspace;
   void **arguments;
   loom_launch *launches;
@@ -28,44 +24,13 @@ static const void *plan_data(const loom_plan *plan, int64_t offset) {
   return (const char *)plan + offset;
 }
 
-static loomrt_status check_weights(const loom_plan *plan, int file) {
-  loom_weights_header header;
-  ssize_t read_bytes = read(file, &header, sizeof header);
-  if (read_bytes < 0)
-    return LOOMRT_UNREADABLE_WEIGHTS;
-  if (read_bytes != sizeof header ||
-      memcmp(header.magic, LOOM_WEIGHTS_MAGIC, sizeof header.magic) != 0)
-    return LOOMRT_DAMAGED_WEIGHTS;
-  if (header.version != LOOM_WEIGHTS_VERSION || header.id != plan->weights_id ||
-      header.file_bytes != plan->weights_bytes)
-    return LOOMRT_WRONG_WEIGHTS;
-  return lseek(file, 0, SEEK_END) == (off_t)header.file_bytes ? LOOMRT_OK : LOOMRT_DAMAGED_WEIGHTS;
-}
-
-static loomrt_status map_weights(loomrt_instance *instance, const char *path) {
-  int file = open(path, O_RDONLY | O_CLOEXEC);
-  if (file < 0)
-    return LOOMRT_UNREADABLE_WEIGHTS;
-  loomrt_status status = check_weights(instance->plan, file);
-  if (status == LOOMRT_OK) {
-    void *weights =
-        mmap(NULL, instance->plan->weights_bytes, PROT_READ, MAP_PRIVATE | MAP_POPULATE, file, 0);
-    if (weights == MAP_FAILED)
-      status = errno == ENOMEM ? LOOMRT_NO_RESOURCES : LOOMRT_UNREADABLE_WEIGHTS;
-    else
-      instance->weights = weights;
-  }
-  close(file);
-  return status;
-}
-
 /* Fills in all that stays the same from run to run. */
 static void link_launches(const loomrt_code *code, loomrt_instance *instance) {
   const loom_plan *plan = code->plan;
   const loom_plan_argument *arguments = plan_data(plan, plan->arguments.items_at);
   for (int64_t i = 0; i < plan->arguments.count; i++) {
     if (arguments[i].region == LOOM_REGION_WEIGHTS)
-      instance->arguments[i] = instance->weights + arguments[i].place;
+      instance->arguments[i] = loom_weights_data(instance->weights) + arguments[i].place;
     else if (arguments[i].region == LOOM_REGION_WORKSPACE)
       instance->arguments[i] = instance->workspace.data + arguments[i].place;
   }
@@ -139,7 +104,7 @@ int loomrt2_create(const loomrt_code *code, const char *weights_path, const loom
   if (made == NULL)
     return LOOMRT_NO_RESOURCES;
   made->plan = code->plan;
-  loomrt_status status = map_weights(made, weights_path);
+  loomrt_status status = loom_weights_acquire(code->plan, weights_path, &made->weights);
   if (status == LOOMRT_OK)
     status = prepare(code, made, &settings);
   if (status == LOOMRT_OK) {
@@ -187,8 +152,7 @@ void loomrt2_destroy(const loomrt_code *code, loomrt_instance *instance) {
     return;
   loom_pool_destroy(instance->pool);
   loom_pages_unmap(&instance->workspace);
-  if (instance->weights != NULL)
-    munmap(instance->weights, instance->plan->weights_bytes);
+  loom_weights_release(instance->weights);
   free(instance->arguments);
   free(instance->launches);
   free(instance);

@@ -19,6 +19,9 @@ typedef struct loom_pages {
 
 /* Zeroed memory that starts at a page, and lies in huge pages where that pays and is allowed. */
 bool loom_pages_map(loom_pages *pages, size_t size_bytes);
+/* The start of a file, read-only and read in. It lies in huge pages where the file system caches it
+ * in pieces that large. On failure, errno says why. */
+bool loom_pages_map_file(loom_pages *pages, int file, size_t size_bytes);
 void loom_pages_unmap(loom_pages *pages);
 
 #endif

@@ -12,12 +12,12 @@ typedef struct loom_plan_port {
   int64_t dtype, rank, size_bytes;
 } loom_plan_port;
 
-typedef enum loom_region {
+typedef enum loom_plan_region {
   LOOM_REGION_INPUT,
   LOOM_REGION_OUTPUT,
   LOOM_REGION_WEIGHTS,
   LOOM_REGION_WORKSPACE,
-} loom_region;
+} loom_plan_region;
 
 typedef struct loom_plan_argument {
   int64_t region;

@@ -3,7 +3,7 @@
 #ifndef LOOM_RUNTIME_WEIGHTS_H
 #define LOOM_RUNTIME_WEIGHTS_H
 
-#include <stdint.h>
+#include "runtime/entry.h"
 
 #define LOOM_WEIGHTS_MAGIC "LOOMWTS"
 #define LOOM_WEIGHTS_VERSION 1
@@ -15,5 +15,13 @@ typedef struct loom_weights_header {
   uint64_t file_bytes;
   uint64_t id; /* a hash of the constants as stored, which the plan repeats */
 } loom_weights_header;
+
+typedef struct loom_weights loom_weights;
+
+/* Maps the plan's weights, or finds that file mapped already. Any thread may call these. */
+loomrt_status loom_weights_acquire(const loom_plan *plan, const char *path, loom_weights **weights);
+char *loom_weights_data(const loom_weights *weights);
+/* Accepts NULL. */
+void loom_weights_release(loom_weights *weights);
 
 #endif

@@ -1,7 +1,6 @@
 /* Compares outputs with what is expected. Where they differ, the reference decides. */
 #include "worker/check.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -31,22 +30,13 @@ void loom_check_prepare(const loom_exam *exam) {
 }
 
 static bool agrees(const judge *by, double found, double wanted) {
-  if (found == wanted || (isnan(found) && isnan(wanted)))
-    return true;
-  return by->dtype == LOOM_FLOAT32 && isfinite(wanted) &&
-         fabs(found - wanted) <= by->exam->tolerance * fmax(fabs(wanted), by->expected->typical);
+  return loom_elements_agree(by->dtype, found, wanted, by->exam->tolerance, by->expected->typical);
 }
 
 static loom_status wrong_element(const judge *by, int64_t offset, double found, double wanted,
                                  loom_error *error) {
-  const loom_shape *shape = &by->exam->compute.tensors[by->tensor].shape;
-  int64_t stride = loom_shape_count(shape);
   loom_text place = {0};
-  for (int axis = 0; axis < shape->rank; axis++) {
-    stride /= shape->extents[axis];
-    loom_text_format(&place, "%s%" PRId64, axis > 0 ? ", " : "",
-                     offset / stride % shape->extents[axis]);
-  }
+  loom_element_print_place(&by->exam->compute.tensors[by->tensor].shape, offset, &place);
   if (isnan(found))
     loom_fail(error, LOOM_FAILED, "output element [%s] is NaN or was not written; expected %.9g",
               loom_text_string(&place), wanted);

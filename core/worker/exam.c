@@ -15,46 +15,8 @@ enum {
   INTEGER_LIMIT = 8,
 };
 
-double loom_element_get(loom_dtype dtype, const void *data, int64_t offset) {
-  switch (dtype) {
-  case LOOM_FLOAT32:
-    return ((const float *)data)[offset];
-  case LOOM_INT64:
-    return (double)((const int64_t *)data)[offset];
-  case LOOM_INT32:
-    return ((const int32_t *)data)[offset];
-  case LOOM_BOOL:
-    break;
-  }
-  return ((const uint8_t *)data)[offset];
-}
-
-void loom_element_set(loom_dtype dtype, void *data, int64_t offset, double value) {
-  switch (dtype) {
-  case LOOM_FLOAT32:
-    ((float *)data)[offset] = (float)value;
-    break;
-  case LOOM_INT64:
-    ((int64_t *)data)[offset] = value >= 0x1p63 ? INT64_MAX : (int64_t)value;
-    break;
-  case LOOM_INT32:
-    ((int32_t *)data)[offset] = (int32_t)value;
-    break;
-  case LOOM_BOOL:
-    ((uint8_t *)data)[offset] = value != 0;
-    break;
-  }
-}
-
 static size_t tensor_bytes(const loom_tensor *tensor) {
   return (size_t)loom_shape_count(&tensor->shape) * loom_dtype_size(tensor->dtypes[0]);
-}
-
-static double longest_reduction(const loom_compute *compute) {
-  int64_t longest = 1;
-  for (int t = 0; t < compute->tensor_count; t++)
-    longest = loom_most(longest, loom_shape_count(&compute->tensors[t].reduction));
-  return (double)longest;
 }
 
 /* Reals stay away from 0, so that every term of a sum counts. */
@@ -69,7 +31,7 @@ static double draw_element(loom_dtype dtype, double amplitude, bool positive, lo
 
 static void draw_inputs(const loom_exam *exam, int draw, bool positive) {
   /* Sums of products come out near 1, where no activation saturates and hides an error. */
-  double amplitude = pow(longest_reduction(&exam->compute), positive ? -0.5 : -0.25);
+  double amplitude = pow(loom_longest_reduction(&exam->compute), positive ? -0.5 : -0.25);
   for (int t = 0; t < exam->compute.tensor_count; t++) {
     const loom_tensor *tensor = &exam->compute.tensors[t];
     loom_random random = loom_random_start(exam->seed, (uint64_t)draw * LOOM_MAX_TENSORS + t);
@@ -78,25 +40,6 @@ static void draw_inputs(const loom_exam *exam, int draw, bool positive) {
       loom_element_set(tensor->dtypes[0], exam->tensors[t].data, i,
                        draw_element(tensor->dtypes[0], amplitude, positive, &random));
   }
-}
-
-/* Samples take turns: a corner, an element on some edges, and any element. */
-static int64_t choose_sample(const loom_shape *shape, int64_t index, loom_random *random) {
-  int64_t corner = index / 3;
-  int64_t offset = 0;
-  for (int axis = 0; axis < shape->rank; axis++) {
-    int64_t extent = shape->extents[axis];
-    if (extent == 1)
-      continue;
-    int64_t place = (int64_t)loom_random_below(random, (uint64_t)extent);
-    if (index % 3 == 0)
-      place = (corner & 1) * (extent - 1);
-    else if (index % 3 == 1 && loom_random_below(random, 2) == 0)
-      place = (int64_t)loom_random_below(random, 2) * (extent - 1);
-    corner >>= 1;
-    offset = offset * extent + place;
-  }
-  return offset;
 }
 
 typedef struct magnitudes {
@@ -135,7 +78,7 @@ static void sample_output(sampler *from, int tensor) {
     bool enough = expected->sample_count >= MIN_SAMPLES;
     if (before - start > from->effort * (enough ? 1 : MAX_OVERSPEND))
       break;
-    int64_t offset = choose_sample(shape, expected->sample_count, &random);
+    int64_t offset = loom_choose_sample(shape, expected->sample_count, &random);
     expected->samples[expected->sample_count++] = offset;
     expect_element(from, tensor, offset);
     dearest = loom_most(dearest, loom_reference_effort(from->reference) - before);
@@ -199,10 +142,7 @@ static loom_status set_up(loom_exam *exam, const char *compute_text, loom_error 
   if (exam->compute_text == NULL)
     return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
   LOOM_TRY(loom_compute_parse(exam->compute_text, &exam->arena, &exam->compute, error));
-  /* Summing n terms one by one in float32, the worst order, errs by about 2e-8 sqrt(n) of the
-   * typical result. One term is at least 0.4 / sqrt(n) of it. This lies between the two up to a
-   * million terms; the constant part is for exp, tanh and the like. */
-  exam->tolerance = 1e-5 + 3e-7 * sqrt(longest_reduction(&exam->compute));
+  exam->tolerance = loom_rounding_tolerance(&exam->compute);
   for (int t = 0; t < exam->compute.tensor_count; t++)
     LOOM_TRY(allocate_tensor(exam, t, error));
   LOOM_TRY(sample_outputs(exam, false, error));

@@ -4,6 +4,7 @@
 
 #include "expr/compute.h"
 #include "expr/reference.h"
+#include "worker/elements.h"
 #include "worker/region.h"
 
 /* In the reference's units of effort: at most about 60 ms. */
@@ -36,8 +37,5 @@ size_t loom_exam_bytes(const loom_exam *exam);
 /* An evaluator of the exam's inputs, for the caller to destroy. */
 loom_status loom_exam_reference(const loom_exam *exam, loom_reference **reference,
                                 loom_error *error);
-
-double loom_element_get(loom_dtype dtype, const void *data, int64_t offset);
-void loom_element_set(loom_dtype dtype, void *data, int64_t offset, double value);
 
 #endif

@@ -1,0 +1,134 @@
+/* Runs a module whole for its outputs, then a layer at a time. Each layer is judged on the operands
+ * that the module gave it, so rounding errors do not add up, and a fault shows where it starts. */
+#include "module/check.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "module/buffers.h"
+#include "module/checksum.h"
+#include "module/judge.h"
+#include "worker/exam.h"
+
+/* In the reference's units, which the layers share. */
+#define MODULE_EFFORT (50.0 * LOOM_EXAM_EFFORT)
+#define MAX_LAYER_EFFORT (8.0 * LOOM_EXAM_EFFORT)
+enum { NAN_BYTE = 0xff };
+
+typedef struct checker {
+  loom_module *module;
+  loom_originals *originals;
+  loom_rigour rigour;
+  /* Of the layer at hand. */
+  loom_arena arena;
+  loom_compute compute;
+  const void *data[LOOM_MAX_TENSORS];
+} checker;
+
+static size_t tensor_bytes(const loom_tensor *tensor) {
+  return loom_shape_count(&tensor->shape) * loom_dtype_size(tensor->dtypes[0]);
+}
+
+static loom_status take_operand(checker *self, const loomrt_operand *operand,
+                                loom_layer_state *state, loom_error *error) {
+  const loom_tensor *tensor = &self->compute.tensors[operand->tensor];
+  const void **data = &self->data[operand->tensor];
+  if (operand->stored_bytes == 0) {
+    *data = operand->data;
+    if (tensor->role == LOOM_ROLE_OUTPUT && tensor->dtypes[0] == LOOM_FLOAT32)
+      memset(operand->data, NAN_BYTE, tensor_bytes(tensor)); /* shows what is never written */
+  } else if (loom_checksum(operand->data, operand->stored_bytes) != operand->stored_checksum) {
+    *state = LOOM_LAYER_DAMAGED;
+  } else if (*data == NULL) {
+    return loom_originals_find(self->originals, operand, tensor, &self->arena, data, error);
+  }
+  return LOOM_OK;
+}
+
+/* An input that no kernel reads may hold anything; a constant that is missing may matter. */
+static loom_status fill_gaps(checker *self, loom_layer_state *state, loom_error *error) {
+  for (int t = 0; t < self->compute.tensor_count && *state == LOOM_LAYER_AGREES; t++) {
+    const loom_tensor *tensor = &self->compute.tensors[t];
+    if (self->data[t] != NULL || tensor->role == LOOM_ROLE_INTERNAL)
+      continue;
+    if (tensor->role != LOOM_ROLE_INPUT)
+      *state = LOOM_LAYER_UNCHECKED;
+    else if ((self->data[t] = loom_arena_alloc(&self->arena, 1, tensor_bytes(tensor))) == NULL)
+      return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+  }
+  return LOOM_OK;
+}
+
+static loom_status check_layer(checker *self, int index, loom_layer_verdict *verdict,
+                               loom_error *error) {
+  self->compute = (loom_compute){0};
+  memset((void *)self->data, 0, sizeof self->data);
+  LOOM_TRY(loom_compute_parse(verdict->layer.expression, &self->arena, &self->compute, error));
+  for (int i = 0; i < verdict->layer.operand_count; i++) {
+    loomrt_operand operand = loom_module_operand(self->module, index, i);
+    if (operand.tensor >= 0)
+      LOOM_TRY(take_operand(self, &operand, &verdict->state, error));
+  }
+  LOOM_TRY(fill_gaps(self, &verdict->state, error));
+  loom_module_run_layer(self->module, index);
+  if (verdict->state != LOOM_LAYER_AGREES)
+    return LOOM_OK;
+  self->rigour.seed = (uint64_t)index; /* so that the layers of one task get different samples */
+  LOOM_TRY(
+      loom_judge_layer(&self->compute, self->data, &self->rigour, &verdict->comparison, error));
+  if (verdict->comparison.wrong > 0)
+    verdict->state = LOOM_LAYER_DEPARTS;
+  return LOOM_OK;
+}
+
+static loom_status check_layers(checker *self, loom_verdict *verdict, loom_error *error) {
+  for (int i = 0; i < verdict->layer_count; i++) {
+    loom_layer_verdict *layer = &verdict->layers[i];
+    layer->layer = loom_module_layer(self->module, i);
+    loom_status status = check_layer(self, i, layer, error);
+    loom_arena_clear(&self->arena);
+    if (status != LOOM_OK)
+      return loom_fail_at(error, status, "layer '%s'", layer->layer.name);
+    verdict->state_counts[layer->state]++;
+    if (verdict->first_fault < 0 &&
+        (layer->state == LOOM_LAYER_DEPARTS || layer->state == LOOM_LAYER_DAMAGED))
+      verdict->first_fault = i;
+  }
+  return LOOM_OK;
+}
+
+static loom_status check_outputs(loom_module *module, const loom_case *test, void *const *outputs,
+                                 loom_verdict *verdict, loom_error *error) {
+  LOOM_TRY(loom_module_run(module, test->inputs, outputs, error));
+  for (int i = 0; i < loom_module_describe(module)->output_count; i++) {
+    if (test->expected[i].data == NULL)
+      continue;
+    verdict->outputs[i] = loom_compare_arrays(outputs[i], &test->expected[i], test->tolerance);
+    verdict->expected_outputs++;
+    verdict->wrong_outputs += verdict->outputs[i].wrong > 0;
+  }
+  return LOOM_OK;
+}
+
+loom_status loom_module_check(loom_module *module, const loom_case *test, loom_originals *originals,
+                              loom_arena *arena, loom_verdict *verdict, loom_error *error) {
+  const loom_module_info *info = loom_module_describe(module);
+  *verdict = (loom_verdict){.first_fault = -1};
+  verdict->has_layers = loom_module_count_layers(module, &verdict->layer_count, error) == LOOM_OK;
+  verdict->outputs = LOOM_NEW(arena, loom_comparison, info->output_count + 1);
+  verdict->layers = LOOM_NEW(arena, loom_layer_verdict, verdict->layer_count + 1);
+  if (verdict->outputs == NULL || verdict->layers == NULL)
+    return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+  double effort = test->effort * fmin(MAX_LAYER_EFFORT, MODULE_EFFORT / (verdict->layer_count + 1));
+  checker self = {.module = module,
+                  .originals = originals,
+                  .rigour = {.tolerance = test->tolerance, .effort = (int64_t)effort}};
+  loom_buffers buffers;
+  loom_status status = loom_buffers_make(info, 0, &buffers, error);
+  if (status == LOOM_OK) /* the run also binds the buffers for the layers */
+    status = check_outputs(module, test, buffers.outputs, verdict, error);
+  if (status == LOOM_OK)
+    status = check_layers(&self, verdict, error);
+  loom_buffers_clear(&buffers);
+  return status;
+}
