@@ -5,6 +5,7 @@
 
 #include "base/host.h"
 #include "base/suggest.h"
+#include "cli/check_source.h"
 #include "cli/source.h"
 
 loom_status loom_invocation_action(const loom_invocation *call, const char *const *actions,
@@ -31,6 +32,8 @@ loom_status loom_invocation_with_job(loom_invocation *call, loom_job_function *w
   loom_network *network = NULL;
   call->config.bindings.long_refusal = &call->long_refusal;
   loom_status status = loom_source_load(config, &network, error);
+  if (status == LOOM_OK && config->output != NULL)
+    status = loom_source_remember(config, network, error);
   if (status == LOOM_OK) {
     loom_job job = {.network = network,
                     .target = target,
@@ -39,8 +42,8 @@ loom_status loom_invocation_with_job(loom_invocation *call, loom_job_function *w
                     .prefix = config->prefix,
                     .observer = loom_display_observer(&call->display)};
     status = work(call, &job, error);
-    loom_network_destroy(network);
   }
+  loom_network_destroy(network);
   loom_target_close(target);
   return status;
 }

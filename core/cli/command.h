@@ -32,7 +32,8 @@ typedef struct loom_command {
 } loom_command;
 
 extern const loom_command loom_tune_command, loom_compile_command, loom_tasks_command,
-    loom_run_command, loom_bench_command, loom_records_command, loom_plugins_command;
+    loom_run_command, loom_bench_command, loom_check_command, loom_records_command,
+    loom_plugins_command;
 
 /* Runs the command: for `--network all`, once with each network's config. */
 loom_status loom_invocation_run(loom_invocation *call, const loom_command *command,

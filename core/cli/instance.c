@@ -1,7 +1,10 @@
-/* Opens a module as the command line asks. */
+/* Opens a module, and reads its tensors, as the command line asks. */
 #include "cli/instance.h"
 
 #include <math.h>
+#include <string.h>
+
+#include "base/suggest.h"
 
 loom_status loom_invocation_open_module(const loom_invocation *call, loom_module **module,
                                         loom_error *error) {
@@ -10,4 +13,60 @@ loom_status loom_invocation_open_module(const loom_invocation *call, loom_module
   if (config->spin_seconds >= 0)
     options.spin_us = config->spin_seconds > 0 ? (int64_t)ceil(config->spin_seconds * 1e6) : -1;
   return loom_module_open_with(call->operands.words[0], &options, module, error);
+}
+
+const char *loom_describe_tensor(loom_dtype dtype, const loom_shape *shape, loom_arena *arena) {
+  loom_text extents = {0};
+  loom_shape_print(shape, &extents);
+  const char *text =
+      loom_arena_format(arena, "%s %s", loom_dtype_name(dtype), loom_text_string(&extents));
+  loom_text_clear(&extents);
+  return text != NULL ? text : loom_dtype_name(dtype);
+}
+
+loom_status loom_port_read(const loom_port *port, const char *kind, const char *path,
+                           loom_arena *arena, loom_array *array, loom_error *error) {
+  LOOM_TRY(loom_npy_read(path, arena, array, error));
+  if (array->dtype == port->dtype && loom_shape_equal(&array->shape, &port->shape))
+    return LOOM_OK;
+  return loom_fail(error, LOOM_BAD_INPUT, "%s: holds %s, but the %s '%s' is %s", path,
+                   loom_describe_tensor(array->dtype, &array->shape, arena), kind, port->name,
+                   loom_describe_tensor(port->dtype, &port->shape, arena));
+}
+
+static loom_status read_input(loom_invocation *call, const loom_module_info *info,
+                              const loom_constant_binding *given, const void **inputs,
+                              loom_error *error) {
+  const char **names = LOOM_NEW(&call->arena, const char *, info->input_count + 1);
+  if (names == NULL)
+    return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+  for (int i = 0; i < info->input_count; i++) {
+    const loom_port *port = &info->inputs[i];
+    names[i] = port->name;
+    if (strcmp(port->name, given->name) != 0)
+      continue;
+    loom_array array;
+    LOOM_TRY(loom_port_read(port, "input", given->path, &call->arena, &array, error));
+    inputs[i] = array.data;
+    return LOOM_OK;
+  }
+  return loom_fail_unknown(error, "input", given->name, names, (size_t)info->input_count);
+}
+
+loom_status loom_invocation_read_inputs(loom_invocation *call, const loom_module_info *info,
+                                        const void *const **result, loom_error *error) {
+  const void **inputs = LOOM_NEW(&call->arena, const void *, info->input_count + 1);
+  if (inputs == NULL)
+    return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+  *result = inputs;
+  for (int i = 0; i < call->config.run_input_count; i++)
+    LOOM_TRY(read_input(call, info, &call->config.run_inputs[i], inputs, error));
+  for (int i = 0; i < info->input_count; i++) {
+    const loom_port *port = &info->inputs[i];
+    if (inputs[i] == NULL)
+      return loom_fail(error, LOOM_BAD_INPUT,
+                       "the input '%s' (%s) is missing: add --input %s=FILE.npy", port->name,
+                       loom_describe_tensor(port->dtype, &port->shape, &call->arena), port->name);
+  }
+  return LOOM_OK;
 }

@@ -2,6 +2,7 @@
 #ifndef LOOM_CLI_INSTANCE_H
 #define LOOM_CLI_INSTANCE_H
 
+#include "base/npy.h"
 #include "cli/command.h"
 #include "module/module.h"
 
@@ -9,5 +10,13 @@
  */
 loom_status loom_invocation_open_module(const loom_invocation *call, loom_module **module,
                                         loom_error *error);
+/* Reads the config's file for each of the module's inputs, into the invocation's arena. */
+loom_status loom_invocation_read_inputs(loom_invocation *call, const loom_module_info *info,
+                                        const void *const **result, loom_error *error);
+/* Reads a file that must have the port's type and shape. `kind` is "input" or "output". */
+loom_status loom_port_read(const loom_port *port, const char *kind, const char *path,
+                           loom_arena *arena, loom_array *array, loom_error *error);
+/* As "float32 1x3x224x224". */
+const char *loom_describe_tensor(loom_dtype dtype, const loom_shape *shape, loom_arena *arena);
 
 #endif

@@ -286,6 +286,29 @@ static loom_tuning gather_tuning(const loom_setting *values) {
   };
 }
 
+/* The flags' files replace those of the config file. */
+static loom_status gather_expected(const loom_entries *entries, loom_config *config,
+                                   loom_error *error) {
+  const loom_entry *last = find_last(entries, LOOM_KEY_CHECK_EXPECT);
+  loom_text paths = {0};
+  for (const loom_entry *entry = entries->first; last && entry != NULL; entry = entry->next) {
+    if (loom_key_find(entry->path) != &loom_keys[LOOM_KEY_CHECK_EXPECT] ||
+        loom_entry_is_flag(entry) != loom_entry_is_flag(last))
+      continue;
+    bool is_scalar = entry->kind == LOOM_ENTRY_SCALAR;
+    for (int i = 0; i < (is_scalar ? 1 : entry->item_count); i++, config->expect_count++) {
+      const char *path =
+          loom_entry_locate(entry, is_scalar ? entry->value : entry->items[i], entries->arena);
+      loom_text_append(&paths, (const void *)&path, sizeof path);
+      paths.failed |= path == NULL;
+    }
+  }
+  config->expect = loom_arena_copy(entries->arena, loom_text_string(&paths), paths.length + 1);
+  bool failed = paths.failed || config->expect == NULL;
+  loom_text_clear(&paths);
+  return failed ? loom_fail(error, LOOM_NO_MEMORY, "out of memory") : LOOM_OK;
+}
+
 static loom_config gather(const resolver *self) {
   const loom_setting *values = self->values;
   return (loom_config){
@@ -312,6 +335,8 @@ static loom_config gather(const resolver *self) {
       .profile = values[LOOM_KEY_BENCH_PROFILE].integer != 0,
       .spin_seconds = values[LOOM_KEY_RUN_SPIN].text != NULL ? values[LOOM_KEY_RUN_SPIN].real : -1,
       .bench_seconds = values[LOOM_KEY_BENCH_TIME].real,
+      .tolerance = values[LOOM_KEY_CHECK_TOLERANCE].real,
+      .effort = values[LOOM_KEY_CHECK_EFFORT].real,
       .json = values[LOOM_KEY_JSON].integer != 0,
   };
 }
@@ -343,6 +368,7 @@ loom_status loom_config_resolve_plain(unsigned command, loom_entries *entries,
   LOOM_TRY(drop_overridden(entries, error));
   LOOM_TRY(take_entries(&self));
   *config = gather(&self);
+  LOOM_TRY(gather_expected(entries, config, error));
   LOOM_TRY(choose_plugins(&self, command, catalog, config));
   if ((command & LOOM_FOR_SOURCES) == 0 || config->network != NULL)
     return LOOM_OK;

@@ -30,6 +30,9 @@ typedef struct loom_config {
   bool pin, profile;
   double spin_seconds; /* negative when not given */
   double bench_seconds;
+  int expect_count;
+  const char **expect;
+  double tolerance, effort;
   bool json;
 } loom_config;
 

@@ -42,6 +42,7 @@ typedef struct loom_network {
   loom_call *calls;
   int *inputs, *outputs; /* values, by position */
   int64_t workspace_bytes;
+  const char *source; /* a JSON object that says where it came from, for the manifest; or NULL */
 } loom_network;
 
 void loom_network_destroy(loom_network *network);

@@ -40,7 +40,9 @@ loom_status loom_manifest_write(const loom_network *network, const loom_target_i
                cJSON_AddStringToObject(root, "needs", target->needs ? target->needs : "") &&
                cJSON_AddNumberToObject(root, "threads", target->hardware->threads) &&
                add_ports(root, "inputs", network, network->inputs, network->input_count) &&
-               add_ports(root, "outputs", network, network->outputs, network->output_count);
+               add_ports(root, "outputs", network, network->outputs, network->output_count) &&
+               (network->source == NULL ||
+                cJSON_AddItemToObject(root, "source", cJSON_Parse(network->source)));
   char *json = added ? cJSON_Print(root) : NULL;
   cJSON_Delete(root);
   if (json == NULL)
@@ -69,6 +71,14 @@ static loom_status read_count(const cJSON *root, const char *key, int *value, lo
   return LOOM_OK;
 }
 
+static loom_status read_source(const cJSON *root, loom_arena *arena, loom_manifest *manifest,
+                               loom_error *error) {
+  char *json = cJSON_PrintUnformatted(cJSON_GetObjectItemCaseSensitive(root, "source"));
+  manifest->source = loom_arena_format(arena, "%s", json != NULL ? json : "{}");
+  cJSON_free(json);
+  return manifest->source != NULL ? LOOM_OK : loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+}
+
 static loom_status read_keys(const cJSON *root, loom_arena *arena, loom_manifest *manifest,
                              loom_error *error) {
   if (!cJSON_IsObject(root))
@@ -82,6 +92,7 @@ static loom_status read_keys(const cJSON *root, loom_arena *arena, loom_manifest
   LOOM_TRY(read_text(root, "prefix", arena, &manifest->prefix, error));
   LOOM_TRY(read_text(root, "target", arena, &manifest->target, error));
   LOOM_TRY(read_text(root, "needs", arena, &manifest->needs, error));
+  LOOM_TRY(read_source(root, arena, manifest, error));
   return loom_prefix_check(manifest->prefix, error);
 }
 

@@ -11,6 +11,7 @@ loom_status loom_manifest_write(const loom_network *network, const loom_target_i
 /* What it takes to open a module; the library itself tells the rest. */
 typedef struct loom_manifest {
   const char *prefix, *target, *needs;
+  const char *source; /* a JSON object, which may be empty */
   int threads;
 } loom_manifest;
 
