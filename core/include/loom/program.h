@@ -139,6 +139,15 @@ typedef enum loom_stmt_kind {
   LOOM_STMT_STORE,
 } loom_stmt_kind;
 
+/* A hint, which a target may ignore: these elements will be read soon. They may lie outside the
+ * buffer, which is global. */
+typedef struct loom_prefetch {
+  const loom_buffer *buffer;
+  const loom_expr *index;
+  int64_t count;
+  const struct loom_prefetch *next;
+} loom_prefetch;
+
 /* Wherever a statement is expected, NULL does nothing. */
 typedef struct loom_stmt loom_stmt;
 struct loom_stmt {
@@ -155,6 +164,7 @@ struct loom_stmt {
       int64_t max_extent;
       const loom_expr *extent;
       const loom_stmt *body;
+      const loom_prefetch *prefetches; /* for the start of each iteration, or NULL */
     } loop;
     struct {
       const loom_expr *condition;

@@ -7,6 +7,7 @@
 #include "llvm/compiler.h"
 
 #define LOOM_MAX_LANES 64
+#define LOOM_CACHE_LINE_BYTES 64
 #define LOOM_LENGTH(array) (sizeof(array) / sizeof(array)[0])
 
 /* Where a buffer lies. Accesses with different alias tags never overlap. */
@@ -39,7 +40,8 @@ typedef struct loom_emitter {
   int argument_count;
   const loom_allocation *allocations;
   LLVMValueRef variables[LOOM_MAX_VARIABLES];
-  size_t load_count, loop_count; /* so far */
+  int64_t extents[LOOM_MAX_VARIABLES]; /* the most that their loops run */
+  size_t load_count, loop_count;       /* so far */
 } loom_emitter;
 
 /* values.c */
@@ -102,7 +104,18 @@ LLVMValueRef loom_emit_expr(loom_emitter *emitter, const loom_expr *expr);
 LLVMValueRef loom_emit_alias_tag(loom_emitter *emitter, int argument);
 loom_place loom_emit_allocation(loom_emitter *emitter, const loom_buffer *buffer);
 LLVMValueRef loom_emit_load(loom_emitter *emitter, const loom_expr *load);
+/* For a load of consecutive elements with no mask: its address, and the load from any address. */
+LLVMValueRef loom_emit_address(loom_emitter *emitter, const loom_buffer *buffer,
+                               const loom_expr *index);
+LLVMValueRef loom_emit_load_from(loom_emitter *emitter, const loom_expr *load,
+                                 LLVMValueRef address);
 void loom_emit_store(loom_emitter *emitter, const loom_stmt *store);
+void loom_emit_prefetch(loom_emitter *emitter, const loom_prefetch *prefetch);
+
+/* padding.c */
+
+/* NULL, with nothing emitted, for a select that is not between a plain load and a real constant. */
+LLVMValueRef loom_emit_padded_load(loom_emitter *emitter, const loom_expr *select);
 
 /* kernel.c */
 

@@ -229,6 +229,9 @@ static LLVMValueRef emit_branching_select(loom_emitter *emitter, const loom_expr
 }
 
 static LLVMValueRef emit_select(loom_emitter *emitter, const loom_expr *expr) {
+  LLVMValueRef padded = loom_emit_padded_load(emitter, expr);
+  if (padded != NULL)
+    return padded;
   LLVMValueRef condition = loom_emit_expr(emitter, expr->select.condition);
   if (expr->select.condition->type.lanes == 1 &&
       (reads_memory(expr->select.if_true) || reads_memory(expr->select.if_false)))

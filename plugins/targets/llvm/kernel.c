@@ -7,17 +7,15 @@
 
 #include "llvm/emitter.h"
 
-/* A cache line, which is also the unit in which CPUs keep decoded instructions. */
-#define LOOP_ALIGNMENT_BYTES 64
-
 static void emit_stmt(loom_emitter *emitter, const loom_stmt *stmt);
 
+/* A cache line is also the unit in which CPUs keep decoded instructions. */
 static void align_loop(loom_emitter *emitter, LLVMValueRef back_edge) {
   static const char key[] = "llvm.loop.align";
   LLVMContextRef context = emitter->context;
   LLVMMetadataRef hint[] = {
       LLVMMDStringInContext2(context, key, sizeof key - 1),
-      LLVMValueAsMetadata(loom_emit_integer(emitter->int32, LOOP_ALIGNMENT_BYTES))};
+      LLVMValueAsMetadata(loom_emit_integer(emitter->int32, LOOM_CACHE_LINE_BYTES))};
   /* A loop's node starts with itself. */
   LLVMMetadataRef fields[] = {LLVMTemporaryMDNode(context, NULL, 0),
                               LLVMMDNodeInContext2(context, hint, 2)};
@@ -58,8 +56,13 @@ static void emit_iterations(loom_emitter *emitter, const loom_stmt *loop, LLVMVa
   LLVMValueRef counter = LLVMBuildPhi(builder, emitter->int64, "");
   LLVMValueRef shadowed = emitter->variables[variable];
   size_t loops_so_far = ++emitter->loop_count;
+  int64_t shadowed_extent = emitter->extents[variable];
   emitter->variables[variable] = counter;
+  emitter->extents[variable] = loop->loop.max_extent;
+  for (const loom_prefetch *ahead = loop->loop.prefetches; ahead != NULL; ahead = ahead->next)
+    loom_emit_prefetch(emitter, ahead);
   emit_stmt(emitter, loop->loop.body);
+  emitter->extents[variable] = shadowed_extent;
   emitter->variables[variable] = shadowed;
 
   LLVMValueRef next = LLVMBuildNSWAdd(builder, counter, loom_emit_integer(emitter->int64, 1), "");

@@ -181,8 +181,8 @@ static LLVMValueRef load_strided(loom_emitter *emitter, const access *at) {
   return vector;
 }
 
-static LLVMValueRef load_consecutive(loom_emitter *emitter, const access *at, bool may_widen) {
-  LLVMValueRef address = address_of(emitter, at, at->index);
+static LLVMValueRef load_consecutive(loom_emitter *emitter, const access *at, LLVMValueRef address,
+                                     bool may_widen) {
   if (at->lanes == 1)
     return plain(emitter, at, LLVMBuildLoad2(emitter->builder, at->element, address, ""));
   LLVMValueRef loaded = NULL;
@@ -203,7 +203,8 @@ LLVMValueRef loom_emit_load(loom_emitter *emitter, const loom_expr *load) {
   if (load->load.mask != NULL)
     value = load_under_mask(emitter, &at, load->load.mask);
   else if (at.index->type.lanes == 1)
-    value = load_consecutive(emitter, &at, load->load.may_widen);
+    value =
+        load_consecutive(emitter, &at, address_of(emitter, &at, at.index), load->load.may_widen);
   else if (at.index->kind == LOOM_EXPR_RAMP)
     value = load_strided(emitter, &at);
   else
@@ -212,6 +213,34 @@ LLVMValueRef loom_emit_load(loom_emitter *emitter, const loom_expr *load) {
   if (at.buffer->dtype != LOOM_BOOL)
     return value;
   return LLVMBuildICmp(emitter->builder, LLVMIntNE, value, LLVMConstNull(LLVMTypeOf(value)), "");
+}
+
+LLVMValueRef loom_emit_address(loom_emitter *emitter, const loom_buffer *buffer,
+                               const loom_expr *index) {
+  access at = start_access(emitter, buffer, index, 1);
+  return address_of(emitter, &at, index);
+}
+
+LLVMValueRef loom_emit_load_from(loom_emitter *emitter, const loom_expr *load,
+                                 LLVMValueRef address) {
+  access at = start_access(emitter, load->load.buffer, load->load.index, load->type.lanes);
+  emitter->load_count++;
+  return load_consecutive(emitter, &at, address, load->load.may_widen);
+}
+
+void loom_emit_prefetch(loom_emitter *emitter, const loom_prefetch *prefetch) {
+  enum { READ = 0, SECOND_CACHE = 2, DATA = 1 };
+  access at = start_access(emitter, prefetch->buffer, prefetch->index, 1);
+  LLVMValueRef first = address_of(emitter, &at, at.index);
+  int64_t line = LOOM_CACHE_LINE_BYTES / (int64_t)loom_dtype_size(at.buffer->dtype);
+  for (int64_t done = 0; done < prefetch->count; done += line)
+    loom_emit_call(
+        emitter, "llvm.prefetch",
+        (LLVMValueRef[]){advance(emitter, &at, first, loom_emit_integer(emitter->int64, done)),
+                         loom_emit_integer(emitter->int32, READ),
+                         loom_emit_integer(emitter->int32, SECOND_CACHE),
+                         loom_emit_integer(emitter->int32, DATA)},
+        4);
 }
 
 static void store_strided(loom_emitter *emitter, const access *at, LLVMValueRef vector) {
