@@ -95,6 +95,10 @@ static bool join_digits(loom_linear *sum) {
   return false;
 }
 
+static bool is_of_indices(const loom_expr *expr) {
+  return loom_about(expr)->tensors == 0 && !loom_about(expr)->loads;
+}
+
 static const loom_expr *simplify_select(loom_builder *builder, loom_knowledge *known,
                                         const loom_expr *expr) {
   const loom_expr *condition = simplify(builder, expr->select.condition, known);
@@ -108,6 +112,12 @@ static const loom_expr *simplify_select(loom_builder *builder, loom_knowledge *k
     sides[truth] = simplify(builder, sides[truth], known);
     known->facts = facts;
   }
+  /* One padding inside another is one padding. */
+  const loom_expr *inner = sides[1];
+  if (inner->kind == LOOM_EXPR_SELECT && sides[0]->kind == LOOM_EXPR_REAL &&
+      loom_expr_equal(inner->select.if_false, sides[0]) && is_of_indices(inner->select.condition))
+    return loom_select(builder, loom_and(builder, condition, inner->select.condition),
+                       inner->select.if_true, sides[0]);
   return loom_select(builder, condition, sides[1], sides[0]);
 }
 

@@ -121,6 +121,12 @@ static void scan_value(loom_site *site, const loom_expr *expr) {
     return;
   if (expr->kind == LOOM_EXPR_LOAD)
     add_access(site, expr->load.buffer, expr->load.index);
+  /* A chain of selects by place is unrolled, which leaves each copy one side. */
+  if (expr->kind == LOOM_EXPR_SELECT && loom_is_binary(expr->select.condition, LOOM_EQUAL) &&
+      !loom_about(expr->select.condition)->loads) {
+    scan_value(site, expr->select.if_true);
+    return;
+  }
   count_operation(expr, &site->operations);
   const loom_expr *children[LOOM_MAX_CHILDREN];
   int count = loom_expr_children(expr, children);

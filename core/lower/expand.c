@@ -105,9 +105,18 @@ static const loom_stmt *unroll(expander *e, const loom_stmt *loop) {
   return copies;
 }
 
+static const loom_prefetch *simplify_prefetches(expander *e, const loom_prefetch *first) {
+  loom_prefetch *made = first != NULL ? loom_builder_alloc(e->builder, 1, sizeof *made) : NULL;
+  if (made != NULL)
+    *made = (loom_prefetch){first->buffer, loom_simplify(e->builder, &e->known, first->index),
+                            first->count, simplify_prefetches(e, first->next)};
+  return made;
+}
+
 static const loom_stmt *keep_loop(expander *e, loom_stmt loop) {
   const struct loom_fact *facts = e->known.facts;
   loom_enter_loop(e->builder, &e->known, &loop);
+  loop.loop.prefetches = simplify_prefetches(e, loop.loop.prefetches);
   const loom_stmt *body = peel_tails(e, loop.loop.body, loop.loop.variable + 1);
   e->known.facts = facts;
   if (loop.loop.kind == LOOM_LOOP_VECTOR)

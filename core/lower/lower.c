@@ -18,12 +18,16 @@ static loom_kernel lower_kernel(loom_lowering *lowering, int stage, bool expande
   return kernel;
 }
 
-static const loom_program *lower_schedule(loom_lowering *lowering, bool expanded) {
-  const loom_schedule *schedule = lowering->schedule;
-  loom_builder *builder = lowering->builder;
+void loom_lowering_start(loom_lowering *lowering, const loom_schedule *schedule) {
+  *lowering = (loom_lowering){.builder = schedule->builder, .schedule = schedule};
   lowering->order_count = loom_schedule_order(schedule, lowering->order);
   for (int s = 0; s < schedule->stage_count; s++)
     lowering->storage[s].shape = schedule->stages[s]->tensor.shape;
+}
+
+static const loom_program *lower_schedule(loom_lowering *lowering, bool expanded) {
+  const loom_schedule *schedule = lowering->schedule;
+  loom_builder *builder = lowering->builder;
   loom_program *program = loom_builder_alloc(builder, 1, sizeof *program);
   loom_kernel *kernels =
       loom_builder_alloc(builder, (size_t)lowering->order_count, sizeof *kernels);
@@ -47,9 +51,12 @@ static loom_status lower(const loom_compute *compute, const char *trace, bool ex
   loom_schedule schedule;
   LOOM_TRY(loom_schedule_start(&schedule, builder, compute));
   LOOM_TRY(loom_trace_replay(&schedule, trace));
-  loom_lowering lowering = {.builder = builder, .schedule = &schedule};
+  loom_lowering lowering;
+  loom_lowering_start(&lowering, &schedule);
   *program = lower_schedule(&lowering, expanded);
-  return builder->status;
+  /* The expression is valid, so it is the steps that made it too large. */
+  bool outgrown = builder->status == LOOM_BAD_INPUT || builder->status == LOOM_UNSUPPORTED;
+  return outgrown && *trace != '\0' ? LOOM_ILLEGAL_STEP : builder->status;
 }
 
 loom_status loom_lower_nest(const loom_compute *compute, const char *trace, loom_arena *arena,

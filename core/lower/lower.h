@@ -4,6 +4,7 @@
 #define LOOM_LOWER_LOWER_H
 
 #include "lower/program.h"
+#include "schedule/schedule.h"
 
 /* The program as the schedule has it: scalar stores, under loops that may be marked unrolled or
  * vector. Loops of one iteration are left out. It is cheap, and is what features and people read.
@@ -14,5 +15,9 @@ loom_status loom_lower_nest(const loom_compute *compute, const char *trace, loom
 /* The program for a target: tails peeled, loops unrolled, vectors explicit. */
 loom_status loom_lower(const loom_compute *compute, const char *trace, loom_arena *arena,
                        const loom_program **program, loom_error *error);
+
+/* The box of a stage at the root that each iteration would compute, were it moved into the loop of
+ * `host`, which is at the root. The move must be legal. */
+loom_shape loom_box_if_inside(const loom_schedule *schedule, int stage, int host, int loop);
 
 #endif

@@ -89,8 +89,24 @@ const loom_expr *loom_tensor_offset(loom_lowering *lowering, int tensor,
 /* Loads a constant's element at `offset` from a copy laid out for the loops around this place. */
 const loom_expr *loom_packed_load(loom_lowering *lowering, int tensor, const loom_expr *offset);
 
+/* prefetch.c */
+
+/* The position of the innermost loop that stays a loop, which issues the prefetches; or -1. */
+int loom_prefetch_position(const loom_nest *nest);
+/* Adds to `others` a prefetch of what follows that which `load` reads in an iteration of `loop`. */
+const loom_prefetch *loom_plan_prefetch(loom_lowering *lowering, const loom_nest *nest, int loop,
+                                        const loom_expr *load, const loom_prefetch *others);
+
+/* lower.c */
+
+/* The builder is the schedule's. */
+void loom_lowering_start(loom_lowering *lowering, const loom_schedule *schedule);
+
 /* region.c */
 
+/* Binds a stage's main nest, whose first variable is `depth`, over the stage's own box. */
+void loom_bind_stage(loom_lowering *lowering, int stage, int depth, int64_t extents[LOOM_MAX_LOOPS],
+                     loom_nest *nest);
 /* Sets the box of each stage that is computed in a loop of `host`, whose main nest is given. */
 void loom_find_regions(loom_lowering *lowering, int host, const loom_nest *nest, int depth);
 

@@ -134,7 +134,7 @@ void loom_nest_open(loom_lowering *lowering, const loom_nest *nest, int position
   int variable = nest->variables[position];
   *open = (loom_open_loop){
       .header = {LOOM_STMT_LOOP, .loop = {loop->name, loop->kind, variable, nest->extents[id],
-                                          loom_index(builder, nest->extents[id]), NULL}},
+                                          loom_index(builder, nest->extents[id])}},
       .condition = loom_integer(builder, LOOM_BOOL, true),
       .facts_before = lowering->known.facts};
   know_leaves(lowering, nest, variable);

@@ -44,6 +44,10 @@ static void print_stmt(const loom_stmt *stmt, int indent, loom_names *names, loo
     names->variables[stmt->loop.variable] = stmt->loop.name;
     loom_text_format(text, "%*s%s %s", indent, "", loop_words[stmt->loop.kind], stmt->loop.name);
     print_line(0, " < ", stmt->loop.extent, ":\n", names, text);
+    for (const loom_prefetch *ahead = stmt->loop.prefetches; ahead != NULL; ahead = ahead->next) {
+      loom_text_format(text, "%*sprefetch %s", indent + 2, "", ahead->buffer->name);
+      print_line(0, "[", ahead->index, "]\n", names, text);
+    }
     print_stmt(stmt->loop.body, indent + 2, names, text);
     break;
   case LOOM_STMT_BRANCH:

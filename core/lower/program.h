@@ -3,6 +3,7 @@
 #define LOOM_LOWER_PROGRAM_H
 
 #include "expr/compute.h"
+#include "schedule/toom_cook.h"
 
 #define LOOM_MAX_PACK_RANK 32
 
@@ -11,14 +12,16 @@ typedef struct loom_packing {
   int rank;
   int64_t offset; /* in elements, as are the strides */
   int64_t extents[LOOM_MAX_PACK_RANK], strides[LOOM_MAX_PACK_RANK];
+  loom_filter_transform filter; /* applied first, if there is one: the view is of its result */
 } loom_packing;
 
 /* NULL, for no packing, equals only NULL. */
 bool loom_packing_equal(const loom_packing *a, const loom_packing *b);
 
 /* Fills `packed`. Where the view leaves the source's `source_count` elements, it holds zeros. */
-void loom_packing_apply(const loom_packing *packing, size_t element_bytes, const void *source,
-                        int64_t source_count, void *packed);
+loom_status loom_packing_apply(const loom_packing *packing, size_t element_bytes,
+                               const void *source, int64_t source_count, void *packed,
+                               loom_error *error);
 
 typedef enum loom_argument_kind {
   LOOM_ARGUMENT_TENSOR,  /* a placeholder or an output, as it is */

@@ -1,7 +1,9 @@
 /* Finds the box of a stage that one iteration of its host's loop needs. A box may be larger than
  * what is read, never smaller. */
 #include "base/numbers.h"
+#include "lower/lower.h"
 #include "lower/lowering.h"
+#include "schedule/axes.h"
 
 /* The values from base + range.low to base + range.high. */
 typedef struct span {
@@ -132,4 +134,24 @@ void loom_find_regions(loom_lowering *lowering, int host, const loom_nest *nest,
   for (int i = lowering->order_count - 1; i >= 0; i--)
     if (guests & loom_bit(lowering->order[i]))
       find_region(lowering, lowering->schedule->stages[lowering->order[i]], nest, depth);
+}
+
+void loom_bind_stage(loom_lowering *lowering, int stage, int depth, int64_t extents[LOOM_MAX_LOOPS],
+                     loom_nest *nest) {
+  *nest = (loom_nest){.stage = lowering->schedule->stages[stage], .extents = extents};
+  loom_derive_extents(nest->stage, &lowering->storage[nest->stage->result].shape, extents);
+  loom_nest_bind(lowering, nest, NULL, 0, UINT32_MAX, depth);
+}
+
+loom_shape loom_box_if_inside(const loom_schedule *schedule, int stage, int host, int loop) {
+  loom_lowering lowering;
+  loom_nest nest;
+  int64_t extents[LOOM_MAX_LOOPS];
+  loom_lowering_start(&lowering, schedule);
+  loom_bind_stage(&lowering, host, 0, extents, &nest);
+  loom_find_regions(&lowering, host, &nest, 0);
+  loom_stage guest = *schedule->stages[stage];
+  guest.host_loop = loop;
+  find_region(&lowering, &guest, &nest, 0);
+  return lowering.storage[guest.result].shape;
 }

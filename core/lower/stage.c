@@ -1,6 +1,5 @@
 /* Lowers one stage: its loops, the tiles that it keeps, and the stages computed inside it. */
 #include "lower/lowering.h"
-#include "schedule/axes.h"
 
 enum { MAX_REGISTER_ELEMENTS = 1024 };
 
@@ -27,6 +26,7 @@ typedef struct frame {
   int64_t extents[LOOM_MAX_LOOPS];
   loom_nest main;
   const copy *copies;
+  const loom_prefetch *prefetches;
 } frame;
 
 /* A place in the stage's main nest. */
@@ -129,9 +129,15 @@ static const loom_expr *put_loads(loom_builder *builder, const loom_expr *expr, 
   for (int axis = 0; axis < expr->read.rank; axis++)
     indices[axis] = put_loads(builder, expr->read.indices[axis], context);
   const loom_expr *offset = loom_tensor_offset(f->lowering, tensor, indices);
-  if (f->stage->packed & loom_bit(tensor))
-    return loom_packed_load(f->lowering, tensor, offset);
-  return loom_load(builder, loom_tensor_buffer(f->lowering, tensor, expr->read.component), offset);
+  if ((f->stage->packed & loom_bit(tensor)) == 0 &&
+      f->lowering->schedule->stages[tensor]->filter.points == 0)
+    return loom_load(builder, loom_tensor_buffer(f->lowering, tensor, expr->read.component),
+                     offset);
+  const loom_expr *load = loom_packed_load(f->lowering, tensor, offset);
+  if ((f->stage->prefetched & loom_bit(tensor)) != 0 && from->nest == &f->main && from->own == NULL)
+    f->prefetches = loom_plan_prefetch(f->lowering, &f->main, f->stage->prefetch_loops[tensor],
+                                       load, f->prefetches);
+  return load;
 }
 
 static const loom_expr *lower_value(reader from, const loom_expr *expr) {
@@ -336,6 +342,8 @@ static const loom_stmt *lower_loop(frame *f, place at) {
   loom_nest_open(f->lowering, &f->main, at.position, &open);
   const loom_stmt *body =
       lower_guests(f, (place){at.position + 1, at.depth + 1, at.accumulator}, 0);
+  if (at.position == loom_prefetch_position(&f->main))
+    open.header.loop.prefetches = f->prefetches;
   return loom_nest_close(f->lowering, &open, body);
 }
 
@@ -344,13 +352,7 @@ const loom_stmt *loom_lower_stage(loom_lowering *lowering, int stage, int depth)
              .builder = lowering->builder,
              .number = stage,
              .stage = lowering->schedule->stages[stage]};
-  const loom_shape *box = &lowering->storage[f.stage->result].shape;
-  for (int axis = 0; axis < loom_axis_count(&f.stage->tensor); axis++)
-    f.extents[axis] = axis < box->rank ? box->extents[axis] : f.stage->loops[axis].extent;
-  loom_derive_extents(f.stage, f.extents);
-  f.main.stage = f.stage;
-  f.main.extents = f.extents;
-  loom_nest_bind(lowering, &f.main, NULL, 0, UINT32_MAX, depth);
+  loom_bind_stage(lowering, stage, depth, f.extents, &f.main);
   loom_find_regions(lowering, stage, &f.main, depth);
   const loom_expr *has_work = loom_nest_has_work(lowering, &f.main, depth);
   int64_t scratch_bytes = lowering->scratch_bytes;

@@ -73,13 +73,15 @@ const loom_expr *loom_tensor_offset(loom_lowering *lowering, int tensor,
  * the loops then read the copy from start to end. */
 const loom_expr *loom_packed_load(loom_lowering *lowering, int tensor, const loom_expr *offset) {
   loom_builder *builder = lowering->builder;
-  const loom_tensor *source = &lowering->schedule->stages[tensor]->tensor;
+  const loom_stage *constant = lowering->schedule->stages[tensor];
+  const loom_tensor *source = &constant->tensor;
   loom_linear terms;
   loom_linear_from(loom_simplify(builder, &lowering->known, offset), &terms);
   loom_packing *packing = loom_builder_alloc(builder, 1, sizeof *packing);
   if (packing == NULL)
     return offset;
   packing->offset = terms.constant;
+  packing->filter = constant->filter;
   const loom_expr *index = loom_index(builder, 0);
   double count = 1;
   double most = (double)loom_shape_count(&source->shape) * MAX_PACKED_GROWTH + PACKED_SLACK;
@@ -97,7 +99,8 @@ const loom_expr *loom_packed_load(loom_lowering *lowering, int tensor, const loo
     index = loom_add(builder, loom_mul(builder, index, loom_index(builder, extent)),
                      loom_sub(builder, term.atom, loom_index(builder, range.low)));
   }
-  loom_argument argument = {.kind = LOOM_ARGUMENT_PACKED, .tensor = tensor, .packing = packing};
+  loom_argument argument = {
+      .kind = LOOM_ARGUMENT_PACKED, .tensor = constant->origin, .packing = packing};
   const char *name = loom_builder_name(builder, "%s.packed", source->name);
   return loom_load(
       builder, add_argument(lowering, argument, name, source->dtypes[0], (int64_t)count), index);

@@ -57,8 +57,10 @@ static loom_status append_constant(loom_weights_file *file, const loom_value *co
   void *packed = malloc(packed_bytes);
   if (packed == NULL)
     return loom_fail(error, LOOM_NO_MEMORY, "out of memory while packing weights");
-  loom_packing_apply(packing, element_bytes, constant->data, count, packed);
-  loom_status status = store(file, packed, packed_bytes, stored, error);
+  loom_status status =
+      loom_packing_apply(packing, element_bytes, constant->data, count, packed, error);
+  if (status == LOOM_OK)
+    status = store(file, packed, packed_bytes, stored, error);
   free(packed);
   return status;
 }

@@ -3,7 +3,10 @@
 
 #include "base/numbers.h"
 
-void loom_derive_extents(const loom_stage *stage, int64_t extents[LOOM_MAX_LOOPS]) {
+void loom_derive_extents(const loom_stage *stage, const loom_shape *box,
+                         int64_t extents[LOOM_MAX_LOOPS]) {
+  for (int axis = 0; axis < loom_axis_count(&stage->tensor); axis++)
+    extents[axis] = axis < box->rank ? box->extents[axis] : stage->loops[axis].extent;
   for (int id = 0; id < stage->loop_count; id++) {
     const loom_loop *loop = &stage->loops[id];
     if (loop->fate == LOOM_WAS_SPLIT) {

@@ -4,8 +4,9 @@
 
 #include "schedule/schedule.h"
 
-/* Fills in every loop's extent from those of the axes. */
-void loom_derive_extents(const loom_stage *stage, int64_t extents[LOOM_MAX_LOOPS]);
+/* Fills in every loop's extent, for computing a box of this shape. */
+void loom_derive_extents(const loom_stage *stage, const loom_shape *box,
+                         int64_t extents[LOOM_MAX_LOOPS]);
 
 /* Fills in every loop's value from those of the leaves. */
 void loom_derive_values(loom_builder *builder, const loom_stage *stage, const int64_t *extents,

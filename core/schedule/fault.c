@@ -18,6 +18,9 @@ static const char *loop_fault(const loom_stage *stage) {
   for (uint64_t left = stage->cached; left != 0; left &= left - 1)
     if (!can_hold_work(stage, stage->cache_loops[__builtin_ctzll(left)]))
       return "a loop that caches reads cannot be split, fused or a vector";
+  for (uint64_t left = stage->prefetched; left != 0; left &= left - 1)
+    if (!can_hold_work(stage, stage->prefetch_loops[__builtin_ctzll(left)]))
+      return "a loop that prefetches cannot be split, fused or a vector";
   return NULL;
 }
 

@@ -150,3 +150,13 @@ const char *loom_do_pack(loom_schedule *schedule, loom_stage *stage, const loom_
   stage->packed |= loom_bit(tensor);
   return NULL;
 }
+
+const char *loom_do_prefetch(loom_schedule *schedule, loom_stage *stage, const loom_step *step) {
+  (void)schedule;
+  int tensor = (int)step->arguments[1];
+  if ((stage->packed & loom_bit(tensor)) == 0)
+    return "that tensor is not packed";
+  stage->prefetched |= loom_bit(tensor);
+  stage->prefetch_loops[tensor] = (int8_t)step->arguments[2];
+  return NULL;
+}

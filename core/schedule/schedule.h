@@ -3,6 +3,7 @@
 #define LOOM_SCHEDULE_SCHEDULE_H
 
 #include "expr/compute.h"
+#include "schedule/toom_cook.h"
 
 #define LOOM_MAX_LOOPS 64
 #define LOOM_MAX_LANES 64
@@ -42,15 +43,17 @@ typedef struct loom_stage {
   /* With a fused consumer, the stage stores `finish` into that tensor; else `result` is itself. */
   int result;
   const loom_expr *finish;
-  uint64_t packed, cached;              /* a bit for each tensor */
+  loom_filter_transform filter;         /* of a constant that is made from the constant `origin` */
+  uint64_t packed, cached, prefetched;  /* a bit for each tensor */
   int8_t cache_loops[LOOM_MAX_TENSORS]; /* where each cached tensor is copied */
+  int8_t prefetch_loops[LOOM_MAX_TENSORS];
   int loop_count, leaf_count;
   loom_loop *loops;
   int leaves[LOOM_MAX_LOOPS]; /* outermost first */
 } loom_stage;
 
-/* Stages have the numbers of the compute's tensors; rfactor appends more. The first illegal step
- * sticks in the builder, and later steps do nothing. */
+/* Stages have the numbers of the compute's tensors; rfactor and winograd append more. The first
+ * illegal step sticks in the builder, and later steps do nothing. */
 typedef struct loom_schedule {
   loom_builder *builder;
   int stage_count;
@@ -73,6 +76,8 @@ uint64_t loom_stage_inputs(const loom_schedule *schedule, int stage);
 uint64_t loom_stage_consumers(const loom_schedule *schedule, int stage);
 /* A bit for each stage computed inside the stage's loops. */
 uint64_t loom_stage_guests(const loom_schedule *schedule, int stage);
+/* Whether anything but splits, fuses and reorders depends on its loops. */
+bool loom_stage_is_marked(const loom_schedule *schedule, int stage);
 /* Counted from the outermost; -1 for a loop that is no leaf. */
 int loom_leaf_position(const loom_stage *stage, int loop);
 /* Writes the placed stages that the outputs need, producers first, and returns how many. */

@@ -7,16 +7,6 @@ static int number_of(const loom_step *step) {
   return (int)step->arguments[0];
 }
 
-/* Whether anything but splits, fuses and reorders depends on its loops. */
-static bool is_marked(const loom_schedule *schedule, int number) {
-  const loom_stage *stage = schedule->stages[number];
-  bool marked = stage->placement != LOOM_PLACED_AT_ROOT || stage->cached != 0 ||
-                stage->packed != 0 || loom_stage_guests(schedule, number) != 0;
-  for (int id = 0; id < stage->loop_count; id++)
-    marked |= stage->loops[id].kind != LOOM_LOOP_SERIAL || stage->loops[id].caches_writes;
-  return marked;
-}
-
 const char *loom_do_compute_at(loom_schedule *schedule, loom_stage *stage, const loom_step *step) {
   if (schedule->stages[stage->result]->tensor.role == LOOM_ROLE_OUTPUT)
     return "it is an output";
@@ -101,7 +91,7 @@ const char *loom_why_consumer_stays(const loom_schedule *schedule, int stage) {
       !loom_shape_equal(&consumer->shape, &producer->tensor.shape) ||
       !reads_in_place(consumer, stage))
     return "its consumer is not element-wise";
-  if (is_marked(schedule, number) || producer->placement != LOOM_PLACED_AT_ROOT)
+  if (loom_stage_is_marked(schedule, number) || producer->placement != LOOM_PLACED_AT_ROOT)
     return "it or its consumer has been placed or marked already";
   return NULL;
 }
@@ -173,7 +163,7 @@ const char *loom_do_rfactor(loom_schedule *schedule, loom_stage *stage, const lo
   for (int axis = 0; axis < rank; axis++)
     if (stage->loops[axis].fate != LOOM_LEAF)
       return "a loop that does not reduce has been split or fused";
-  if (is_marked(schedule, number_of(step)))
+  if (loom_stage_is_marked(schedule, number_of(step)))
     return "the stage has been placed or marked already";
   int new_axis = (int)step->arguments[2];
   if (rank == LOOM_MAX_RANK || stage->leaf_count - rank - 1 > LOOM_MAX_RANK)

@@ -27,6 +27,8 @@ static const struct {
     [LOOM_STEP_CACHE_WRITE] = {"cache-write", "sl", loom_do_cache_write},
     [LOOM_STEP_PACK] = {"pack", "st", loom_do_pack},
     [LOOM_STEP_RFACTOR] = {"rfactor", "sln", loom_do_rfactor},
+    [LOOM_STEP_PREFETCH] = {"prefetch", "stl", loom_do_prefetch},
+    [LOOM_STEP_WINOGRAD] = {"winograd", "snn", loom_do_winograd},
 };
 
 const char *loom_step_name(loom_step_kind kind) {
@@ -169,4 +171,12 @@ void loom_pack(loom_schedule *schedule, int stage, int tensor) {
 
 int loom_rfactor(loom_schedule *schedule, int stage, int loop, int axis) {
   return APPLY(schedule, LOOM_STEP_RFACTOR, stage, loop, axis) ? schedule->stage_count - 1 : 0;
+}
+
+void loom_fetch_ahead(loom_schedule *schedule, int stage, int tensor, int loop) {
+  APPLY(schedule, LOOM_STEP_PREFETCH, stage, tensor, loop);
+}
+
+void loom_winograd(loom_schedule *schedule, int stage, int64_t tile) {
+  APPLY(schedule, LOOM_STEP_WINOGRAD, stage, LOOM_WINOGRAD_VERSION, tile);
 }

@@ -37,9 +37,18 @@ void loom_cache_read(loom_schedule *schedule, int stage, int tensor, int loop);
 void loom_cache_write(loom_schedule *schedule, int stage, int loop);
 /* Stores a constant at compile time in the order in which the stage's loops read it. */
 void loom_pack(loom_schedule *schedule, int stage, int tensor);
+/* Fetches, during each iteration of `loop`, what the next one reads of a packed constant. */
+void loom_fetch_ahead(loom_schedule *schedule, int stage, int tensor, int loop);
 /* Returns a new stage of partial results, in which the reducing `loop` is axis `axis`. The stage
  * starts again with plain loops, and reduces over that axis alone. */
 int loom_rfactor(loom_schedule *schedule, int stage, int loop, int axis);
+
+#define LOOM_WINOGRAD_VERSION 1
+/* Computes a convolution in square tiles with fewer products, which adds five stages. The results
+ * round differently, and an infinity in the data makes its whole tile NaN. */
+void loom_winograd(loom_schedule *schedule, int stage, int64_t tile);
+/* Why that step would be illegal, or NULL. */
+const char *loom_why_no_winograd(const loom_schedule *schedule, int stage, int64_t tile);
 
 /* Notes why the steps that follow are as they are. It changes nothing. */
 void loom_note_decision(loom_schedule *schedule, const loom_decision *decision);

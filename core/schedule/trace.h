@@ -24,6 +24,8 @@ typedef enum loom_step_kind {
   LOOM_STEP_CACHE_WRITE,
   LOOM_STEP_PACK,
   LOOM_STEP_RFACTOR,
+  LOOM_STEP_PREFETCH,
+  LOOM_STEP_WINOGRAD,
   LOOM_STEP_KIND_COUNT,
 } loom_step_kind;
 

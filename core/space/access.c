@@ -3,6 +3,8 @@
 
 #include "expr/simplify.h"
 
+enum { MAX_PERIOD = 8 };
+
 static void describe_read(const loom_schedule *schedule, const loom_tensor *reader,
                           const loom_expr *read, loom_knowledge *known, loom_access *access) {
   const loom_tensor *source = &schedule->stages[read->read.tensor]->tensor;
@@ -26,14 +28,16 @@ static void describe_read(const loom_schedule *schedule, const loom_tensor *read
                      loom_about(offset)->tensors == 0 && points <= 2 * (double)access->count;
 }
 
-void loom_find_pattern(const loom_schedule *schedule, int stage, loom_pattern *pattern) {
+void loom_find_pattern(const loom_schedule *schedule, int stage, const loom_shape *box,
+                       loom_pattern *pattern) {
   const loom_tensor *tensor = &schedule->stages[stage]->tensor;
   loom_knowledge known = {0};
   pattern->spatial = pattern->reducing = 0;
   pattern->last_axis = -1;
   for (int axis = 0; axis < loom_axis_count(tensor); axis++) {
-    loom_know_extent(&known, axis, loom_axis_extent(tensor, axis));
-    if (loom_axis_extent(tensor, axis) == 1)
+    int64_t extent = axis < box->rank ? box->extents[axis] : loom_axis_extent(tensor, axis);
+    loom_know_extent(&known, axis, extent);
+    if (extent == 1)
       continue;
     *(axis < tensor->shape.rank ? &pattern->spatial : &pattern->reducing) |=
         (uint32_t)loom_bit(axis);
@@ -82,4 +86,33 @@ uint32_t loom_row_axes(const loom_pattern *pattern) {
     if (loom_moves_along(&pattern->accesses[i], pattern->last_axis))
       rows |= pattern->spatial & ~pattern->accesses[i].axes;
   return rows;
+}
+
+static bool is_axis(const loom_expr *expr, int axis) {
+  return expr->kind == LOOM_EXPR_VARIABLE && expr->variable == axis;
+}
+
+static void find_period(const loom_expr *expr, int axis, int64_t extent, loom_period *period) {
+  if ((loom_about(expr)->variables & loom_bit(axis)) == 0)
+    return;
+  if (expr->kind == LOOM_EXPR_BINARY && expr->binary.right->kind == LOOM_EXPR_INTEGER) {
+    const loom_expr *left = expr->binary.left;
+    loom_binary_op op = expr->binary.op;
+    int64_t length = op == LOOM_DIV || op == LOOM_MOD ? expr->binary.right->integer
+                     : op == LOOM_EQUAL               ? extent
+                                                      : 1;
+    if (is_axis(left, axis) && length <= MAX_PERIOD && length > period->length)
+      period->length = length;
+    period->selects |= op == LOOM_EQUAL &&
+                       is_axis(loom_is_binary(left, LOOM_MOD) ? left->binary.left : left, axis);
+  }
+  const loom_expr *children[LOOM_MAX_CHILDREN];
+  for (int i = 0, count = loom_expr_children(expr, children); i < count; i++)
+    find_period(children[i], axis, extent, period);
+}
+
+loom_period loom_find_period(const loom_tensor *tensor, int axis) {
+  loom_period period = {1, false};
+  find_period(tensor->values[0], axis, tensor->shape.extents[axis], &period);
+  return period;
 }

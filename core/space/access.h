@@ -24,7 +24,18 @@ typedef struct loom_pattern {
   loom_access accesses[LOOM_MAX_ACCESSES];
 } loom_pattern;
 
-void loom_find_pattern(const loom_schedule *schedule, int stage, loom_pattern *pattern);
+/* For computing a box of this shape. */
+void loom_find_pattern(const loom_schedule *schedule, int stage, const loom_shape *box,
+                       loom_pattern *pattern);
+
+/* How a stage's value repeats along an axis: it divides the axis by `length`, or tells that many
+ * places apart. With the axis split so, divisions and conditions vanish. */
+typedef struct loom_period {
+  int64_t length; /* 1 for none */
+  bool selects;   /* a condition depends on the place */
+} loom_period;
+
+loom_period loom_find_period(const loom_tensor *tensor, int axis);
 
 static inline bool loom_moves_along(const loom_access *access, int axis) {
   return (access->axes & loom_bit(axis)) != 0;

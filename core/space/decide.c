@@ -75,3 +75,14 @@ double loom_closeness(double size, double ideal) {
   double octaves = log2(size / ideal);
   return 1 / (1 + 0.4 * octaves * octaves);
 }
+
+loom_choices loom_promising(const loom_choices *times, double slack, double power) {
+  double best = INFINITY;
+  for (int i = 0; i < times->count; i++)
+    best = fmin(best, times->weights[i]);
+  loom_choices choices = {0};
+  for (int i = 0; i < times->count; i++)
+    if (times->weights[i] <= slack * best)
+      loom_offer(&choices, times->values[i], pow(best / times->weights[i], power));
+  return choices;
+}

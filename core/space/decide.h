@@ -32,6 +32,9 @@ int64_t loom_decide(loom_decider *decider, int stage, const char *name,
 /* `odds` above 1 make yes the default. */
 bool loom_decide_whether(loom_decider *decider, int stage, const char *name, double odds);
 
+/* Turns times into weights, which fall by this power, and drops those over `slack` times the best.
+ */
+loom_choices loom_promising(const loom_choices *times, double slack, double power);
 /* A weight that is 1 at `ideal` and falls off by ratio, but never rules a size out. */
 double loom_closeness(double size, double ideal);
 

@@ -1,10 +1,17 @@
 /* Steps that the tiling and the streaming rule share. */
 #include <stdlib.h>
 
+#include "schedule/axes.h"
 #include "space/rules.h"
 
 /* An innermost loop of about this many vector operations hides its own counting. */
 enum { IDEAL_BODY_SIZE = 44, MAX_BODY_SIZE = 300 };
+
+int64_t loom_extent_of(const loom_subject *subject, int loop) {
+  int64_t extents[LOOM_MAX_LOOPS] = {1};
+  loom_derive_extents(subject->stage, &subject->box, extents);
+  return extents[loop];
+}
 
 int loom_fuse_all(loom_subject *subject, const int *loops, int count) {
   int fused = loops[0];

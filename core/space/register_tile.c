@@ -45,16 +45,8 @@ static int64_t most_rows(const problem *p, int64_t vectors) {
   return loom_most(1, loom_least(fitting, loom_least(p->rows, MAX_ROWS)));
 }
 
-/* Turns cycles into weights, and drops the hopeless. */
 static loom_choices promising(const loom_choices *cycles) {
-  double best = INFINITY;
-  for (int i = 0; i < cycles->count; i++)
-    best = fmin(best, cycles->weights[i]);
-  loom_choices choices = {0};
-  for (int i = 0; i < cycles->count; i++)
-    if (cycles->weights[i] <= 1.6 * best)
-      loom_offer(&choices, cycles->values[i], pow(best / cycles->weights[i], 10));
-  return choices;
+  return loom_promising(cycles, 1.6, 10);
 }
 
 loom_register_tile loom_choose_register_tile(loom_subject *subject, uint32_t row_axes,

@@ -1,87 +1,12 @@
 /* Decides what is inlined, fused, split and placed where, then hands each stage to a loop rule. */
 #include "space/rules.h"
 
+#include <math.h>
+
 #include "base/numbers.h"
 
-/* Inlining a stage that is read twice doubles it, so chains must stop somewhere. */
-enum { MAX_INLINED_SIZE = 2048 };
 /* Below this many points, waking threads for a split reduction costs more than it gains. */
 enum { THREADED_REDUCTION = 1 << 15 };
-
-static int count_reads(const loom_expr *expr, int tensor) {
-  if ((loom_about(expr)->tensors & loom_bit(tensor)) == 0)
-    return 0;
-  const loom_expr *children[LOOM_MAX_CHILDREN];
-  int count = loom_expr_children(expr, children);
-  int reads = expr->kind == LOOM_EXPR_READ && expr->read.tensor == tensor;
-  for (int i = 0; i < count; i++)
-    reads += count_reads(children[i], tensor);
-  return reads;
-}
-
-/* A copy, perhaps with padding: it does no arithmetic on values. */
-static bool only_moves_data(const loom_expr *expr) {
-  if (expr->kind == LOOM_EXPR_SELECT)
-    return loom_about(expr->select.condition)->tensors == 0 &&
-           only_moves_data(expr->select.if_true) && only_moves_data(expr->select.if_false);
-  return expr->kind == LOOM_EXPR_READ || loom_about(expr)->tensors == 0;
-}
-
-static void consider_inlining(loom_decider *decider, int number) {
-  loom_schedule *schedule = decider->schedule;
-  const loom_tensor *tensor = &schedule->stages[number]->tensor;
-  if (tensor->role != LOOM_ROLE_INTERNAL || tensor->reduction.rank > 0 ||
-      tensor->component_count > 1)
-    return;
-  double uses = 0;
-  bool feeds_a_tile = false;
-  for (uint64_t left = loom_stage_consumers(schedule, number); left != 0; left &= left - 1) {
-    const loom_tensor *consumer = &schedule->stages[__builtin_ctzll(left)]->tensor;
-    for (int c = 0; c < consumer->component_count; c++) {
-      uint32_t added =
-          (uint32_t)count_reads(consumer->values[c], number) * loom_about(tensor->values[0])->size;
-      if (added * 4 + loom_about(consumer->values[c])->size > MAX_INLINED_SIZE)
-        return;
-    }
-    uses += loom_point_count(consumer) / loom_point_count(tensor);
-    feeds_a_tile |=
-        consumer->reduction.rank > 0 && loom_point_count(consumer) > 4 * loom_point_count(tensor);
-  }
-  double odds = only_moves_data(tensor->values[0]) && !feeds_a_tile ? 2 : 0.1;
-  if (tensor->values[0]->kind == LOOM_EXPR_READ)
-    odds = 2;
-  if (uses <= 1 || loom_decide_whether(decider, number, "inline", odds))
-    loom_inline(schedule, number);
-}
-
-/* The stage at the root in whose outermost loop all of the consumers run, or -1. */
-static int common_host(const loom_schedule *schedule, int number) {
-  int result = schedule->stages[number]->result;
-  int host = -1;
-  for (uint64_t left = loom_stage_consumers(schedule, number); left != 0; left &= left - 1) {
-    const loom_stage *consumer = schedule->stages[__builtin_ctzll(left)];
-    int outermost =
-        consumer->placement == LOOM_PLACED_IN_LOOP ? consumer->host : __builtin_ctzll(left);
-    if (host >= 0 && host != outermost)
-      return -1;
-    host = outermost;
-  }
-  if (host < 0 || schedule->stages[result]->tensor.role == LOOM_ROLE_OUTPUT)
-    return -1;
-  const loom_stage *stage = schedule->stages[host];
-  bool finishes =
-      stage->finish != NULL && (loom_about(stage->finish)->tensors & loom_bit(result)) != 0;
-  bool is_parallel =
-      stage->leaf_count > 0 && stage->loops[stage->leaves[0]].kind == LOOM_LOOP_PARALLEL;
-  return is_parallel && !finishes ? host : -1;
-}
-
-static void consider_placing(loom_decider *decider, int number) {
-  loom_schedule *schedule = decider->schedule;
-  int host = common_host(schedule, number);
-  if (host >= 0 && loom_decide_whether(decider, number, "inside", 0.4))
-    loom_compute_at(schedule, number, host, schedule->stages[host]->leaves[0]);
-}
 
 static void describe(loom_decider *decider, int number, loom_subject *subject) {
   subject->decider = decider;
@@ -95,7 +20,8 @@ static void describe(loom_decider *decider, int number, loom_subject *subject) {
   subject->lanes = (int)loom_least(LOOM_MAX_LANES,
                                    loom_most(1, decider->hardware->vector_bytes / element_bytes));
   subject->threads = decider->hardware->threads;
-  loom_find_pattern(decider->schedule, number, &subject->pattern);
+  subject->box = tensor->shape;
+  loom_find_pattern(decider->schedule, number, &subject->box, &subject->pattern);
 }
 
 static bool has_room_to_split(const loom_subject *subject) {
@@ -138,13 +64,14 @@ static int split_for_vectors(loom_subject *subject) {
     return -1;
   /* With rows to share it, a transposed copy of the input is the better way. */
   bool needed = short_rows || loom_row_axes(pattern) == 0;
+  /* The partial results are summed one by one, so a short reduction should leave few. */
+  double ideal = loom_reuses_an_input(pattern) ? 1 : (double)extent / 24;
   loom_choices widths = {0};
   loom_offer(&widths, 0, needed ? 0.3 : 2);
+  ideal = fmin(fmax(ideal, subject->lanes), 4.0 * subject->lanes);
   for (int64_t width = subject->lanes; width <= loom_least(extent, 4 * (int64_t)subject->lanes);
        width *= 2)
-    loom_offer(
-        &widths, width,
-        loom_closeness((double)width, subject->lanes * (loom_reuses_an_input(pattern) ? 1 : 4)));
+    loom_offer(&widths, width, loom_closeness((double)width, ideal));
   int64_t width = loom_decide(subject->decider, subject->number, "split_for_vectors", &widths);
   if (width == 0)
     return -1;
@@ -165,12 +92,10 @@ static void schedule_stage(loom_decider *decider, int number, size_t split_rule)
   while (partial < 0 && split_rule < LOOM_COUNT(split_rules))
     partial = split_rules[split_rule++](&subject);
   if (partial >= 0)
-    loom_find_pattern(decider->schedule, number, &subject.pattern);
-  consider_placing(decider, number);
+    loom_find_pattern(decider->schedule, number, &subject.box, &subject.pattern);
+  loom_consider_placing(&subject);
   if (builder->status != LOOM_OK)
     return;
-  if (subject.stage->placement == LOOM_PLACED_IN_LOOP)
-    subject.threads = 1;
   if (loom_reuses_an_input(&subject.pattern))
     loom_tile_for_registers(&subject);
   else
@@ -182,9 +107,11 @@ static void schedule_stage(loom_decider *decider, int number, size_t split_rule)
 void loom_apply_cpu_rules(loom_decider *decider) {
   loom_schedule *schedule = decider->schedule;
   int order[LOOM_MAX_TENSORS];
+  for (int i = loom_schedule_order(schedule, order) - 1; i >= 0; i--)
+    loom_consider_winograd(decider, order[i]);
   /* Consumers come first, so that each producer knows what it serves. */
   for (int i = loom_schedule_order(schedule, order) - 1; i >= 0; i--)
-    consider_inlining(decider, order[i]);
+    loom_consider_inlining(decider, order[i]);
   for (int i = loom_schedule_order(schedule, order) - 1; i >= 0; i--)
     if (schedule->stages[order[i]]->placement != LOOM_PLACED_NOWHERE &&
         loom_why_consumer_stays(schedule, order[i]) == NULL)

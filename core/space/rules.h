@@ -14,10 +14,17 @@ typedef struct loom_subject {
   loom_schedule *schedule;
   int number;
   const loom_stage *stage;
+  loom_shape box; /* what it computes at a time */
   loom_pattern pattern;
   int lanes;   /* of its widest component in a vector register */
   int threads; /* 1 for a stage inside another's loop */
 } loom_subject;
+
+void loom_consider_winograd(loom_decider *decider, int stage);
+void loom_consider_inlining(loom_decider *decider, int stage);
+void loom_consider_placing(loom_subject *subject);
+/* Of the results of the stages that feed this one, however indirectly. */
+double loom_upstream_bytes(const loom_schedule *schedule, int stage);
 
 /* Multi-level tiling, for a reduction that reuses an input. */
 void loom_tile_for_registers(loom_subject *subject);
@@ -26,9 +33,7 @@ void loom_stream_through(loom_subject *subject);
 
 /* Steps that both take. */
 
-static inline int64_t loom_extent_of(const loom_subject *subject, int loop) {
-  return subject->stage->loops[loop].extent;
-}
+int64_t loom_extent_of(const loom_subject *subject, int loop);
 
 /* A list of leaves. Ready for use when zeroed. */
 typedef struct loom_loops {

@@ -18,6 +18,7 @@ typedef struct side {
   int block, tile, element;
   int64_t tile_size, tile_count;
   int64_t tiles_per_block;
+  int64_t granule; /* the tiles of a block are a multiple of this */
 } side;
 
 typedef struct tiling {
@@ -28,6 +29,7 @@ typedef struct tiling {
   int lanes;
   int reduction_block; /* or -1 */
   loom_loops reduction;
+  double upstream_bytes; /* of the stages that may come inside, where they outgrow L2; else 0 */
 } tiling;
 
 static loom_pair split(tiling *t, int loop, int64_t factor) {
@@ -85,15 +87,21 @@ static void make_register_tile(tiling *t) {
                       vectors.inner,
                       tile.vectors * subject->lanes,
                       loom_extent_of(subject, vectors.outer),
+                      1,
                       1};
-  t->rows = (side){-1, -1, -1, 1, 1, 1};
+  t->rows = (side){-1, -1, -1, 1, 1, 1, 1};
   if (rows.count == 0)
     return;
+  int64_t width = loom_extent_of(subject, rows.ids[rows.count - 1]);
   loom_pair line =
       split(t, loom_fuse_all(subject, rows.ids + first, rows.count - first), tile.rows);
   rows.ids[first] = line.outer;
   int tiles = loom_fuse_all(subject, rows.ids, first + 1);
-  t->rows = (side){-1, tiles, line.inner, tile.rows, loom_extent_of(subject, tiles), 1};
+  t->rows = (side){-1, tiles, line.inner, tile.rows, loom_extent_of(subject, tiles), 1, 1};
+  /* Stages inside a block compute whole lines, so it should not end within one. */
+  if (rows.count > 1 && t->upstream_bytes > 0)
+    t->rows.granule = first == rows.count - 1 ? loom_ceil_div(width, tile.rows)
+                                              : width / loom_gcd(width, tile.rows);
 }
 
 /* The bytes of input that one more row brings. */
@@ -102,7 +110,10 @@ static double input_bytes_per_row(const tiling *t) {
   for (int i = 0; i < t->subject->pattern.count; i++)
     if (t->subject->pattern.accesses[i].axes & t->row_axes)
       elements += (double)t->subject->pattern.accesses[i].count;
-  return elements * sizeof(float) / (double)(t->rows.tile_count * t->rows.tile_size);
+  double share = (double)loom_shape_count(&t->subject->box) /
+                 (double)loom_shape_count(&t->subject->stage->tensor.shape);
+  return fmax(share * elements * sizeof(float), t->upstream_bytes) /
+         (double)(t->rows.tile_count * t->rows.tile_size);
 }
 
 /* Whether the rows share an input that cannot be packed ahead. */
@@ -131,8 +142,9 @@ static void make_blocks(tiling *t, const char *name, side *along, double ideal,
                         double other_parts) {
   loom_choices sizes = {0};
   for (int64_t wanted = 1;; wanted += loom_most(1, wanted / 2)) {
-    int64_t blocks = loom_ceil_div(along->tile_count, wanted);
-    int64_t tiles = loom_ceil_div(along->tile_count, blocks);
+    int64_t blocks = loom_ceil_div(along->tile_count, wanted * along->granule);
+    int64_t tiles = loom_least(
+        along->tile_count, loom_round_up(loom_ceil_div(along->tile_count, blocks), along->granule));
     double size = (double)(tiles * along->tile_size);
     double even = other_parts > 0
                       ? pow(balance(t, other_parts * (double)along->tile_count / (double)tiles), 8)
@@ -158,13 +170,16 @@ static void make_cache_blocks(tiling *t) {
     double row_bytes =
         input_bytes_per_row(t) / parts + (double)t->columns.tile_size * sizeof(float);
     double fitting = (double)subject->decider->hardware->l2_bytes / 2 / row_bytes;
-    make_blocks(t, "row_block", &t->rows,
-                fmin(all, fmax(fitting, copies_panels(t) ? ROWS_PER_COPY : 64)),
-                t->columns.tile_count < 2 * (int64_t)subject->threads ? parts : 0);
+    bool rows_alone =
+        t->upstream_bytes > 0 || t->columns.tile_count < 2 * (int64_t)subject->threads;
+    double least = copies_panels(t) && t->upstream_bytes == 0 ? ROWS_PER_COPY : 64;
+    make_blocks(t, "row_block", &t->rows, fmin(all, fmax(fitting, least)), rows_alone ? parts : 0);
     parts *= (double)loom_extent_of(subject, t->rows.block);
   }
   double columns = (double)(t->columns.tile_count * t->columns.tile_size);
-  double shared = subject->threads > 1 ? fmin(1, parts / (4.0 * subject->threads)) : 1;
+  double shared = subject->threads > 1
+                      ? fmin(1, parts / ((t->upstream_bytes > 0 ? 1.0 : 4.0) * subject->threads))
+                      : 1;
   /* The copy and the block's partial sums must then fit L2 together. */
   double most = copies_panels(t) ? (double)subject->decider->hardware->l2_bytes / 4 /
                                        sizeof(float) / ROWS_PER_COPY
@@ -225,7 +240,10 @@ static void copy_operands(tiling *t, int block, const side *outer) {
         (subject->stage->cached & loom_bit(access->tensor)) != 0 ||
         !loom_find_operand(subject->schedule->builder, subject->stage, access->tensor, &operand))
       continue;
-    bool awkward = !loom_suits_vectors(access, last) || operand.part->kind != LOOM_EXPR_READ;
+    const loom_expr *read = operand.part->kind == LOOM_EXPR_SELECT && !in_columns
+                                ? operand.part->select.if_true
+                                : operand.part;
+    bool awkward = !loom_suits_vectors(access, last) || read->kind != LOOM_EXPR_READ;
     if (reuse < 2 && !awkward)
       continue;
     /* 1 copies a line of tiles at a time, which stays in a nearer cache. 2 copies the whole block,
@@ -246,6 +264,20 @@ static void copy_operands(tiling *t, int block, const side *outer) {
 
 static bool decide_rows_first(tiling *t, const char *name, bool matters, double odds) {
   return matters && loom_decide_whether(t->subject->decider, t->subject->number, name, odds);
+}
+
+/* Constants are cold in a network. Each iteration of `loop` starts on a new piece of them. */
+static void prefetch_constants(tiling *t, int loop) {
+  loom_subject *subject = t->subject;
+  for (int i = 0; i < subject->pattern.count; i++) {
+    const loom_access *access = &subject->pattern.accesses[i];
+    if ((subject->stage->packed & loom_bit(access->tensor)) != 0 &&
+        access->count * (int64_t)sizeof(float) > 2 * subject->decider->hardware->l1_bytes &&
+        loom_decide_whether(
+            subject->decider, subject->number,
+            loom_builder_name(subject->schedule->builder, "prefetch_%d", access->tensor), 3))
+      loom_fetch_ahead(subject->schedule, subject->number, access->tensor, loop);
+  }
 }
 
 static void arrange_loops(tiling *t) {
@@ -277,14 +309,20 @@ static void arrange_loops(tiling *t) {
   if (subject->stage->placement == LOOM_PLACED_AT_ROOT)
     loom_parallel(subject->schedule, subject->number, parts);
   loom_cache_write(subject->schedule, subject->number, last_tile_loop);
-  copy_operands(t, t->reduction_block >= 0 ? t->reduction_block : parts,
-                rows_first ? rows : columns);
+  int block = t->reduction_block >= 0 ? t->reduction_block : parts;
+  copy_operands(t, block, rows_first ? rows : columns);
+  loom_pack_constants(subject, subject->pattern.last_axis);
+  prefetch_constants(t, rows_first ? block : columns->tile);
 }
 
 void loom_tile_for_registers(loom_subject *subject) {
   tiling t = {.subject = subject,
               .row_axes = loom_row_axes(&subject->pattern),
               .reduction = loom_order_reduction(subject)};
+  double upstream_bytes = loom_upstream_bytes(subject->schedule, subject->number);
+  if (subject->stage->placement == LOOM_PLACED_AT_ROOT &&
+      upstream_bytes > (double)subject->decider->hardware->l2_bytes / 2)
+    t.upstream_bytes = upstream_bytes;
   make_register_tile(&t);
   if (subject->schedule->builder->status != LOOM_OK)
     return;
@@ -297,5 +335,4 @@ void loom_tile_for_registers(loom_subject *subject) {
     loom_unroll(subject->schedule, subject->number, t.rows.element);
   loom_unroll(subject->schedule, subject->number, t.columns.element);
   loom_vectorize(subject->schedule, subject->number, t.lanes);
-  loom_pack_constants(subject, subject->pattern.last_axis);
 }

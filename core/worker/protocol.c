@@ -35,6 +35,11 @@ static void write_argument(const loom_argument *argument, loom_text *message) {
     loom_put_integer(message, argument->packing->extents[axis]);
     loom_put_integer(message, argument->packing->strides[axis]);
   }
+  const loom_filter_transform *filter = &argument->packing->filter;
+  loom_put_integer(message, filter->points);
+  loom_put_integer(message, filter->taps);
+  for (int d = 0; d < 2; d++)
+    loom_put_integer(message, filter->strides[d]);
 }
 
 static void read_argument(loom_reader *reader, loom_build_argument *argument) {
@@ -49,6 +54,11 @@ static void read_argument(loom_reader *reader, loom_build_argument *argument) {
     argument->packing.extents[axis] = loom_get_count(reader, LOOM_MAX_ELEMENTS);
     argument->packing.strides[axis] = loom_get_integer(reader);
   }
+  loom_filter_transform *filter = &argument->packing.filter;
+  filter->points = (int)loom_get_count(reader, LOOM_MAX_POINTS);
+  filter->taps = (int)loom_get_count(reader, LOOM_MAX_POINTS);
+  for (int d = 0; d < 2; d++)
+    filter->strides[d] = loom_get_count(reader, LOOM_MAX_ELEMENTS);
 }
 
 void loom_build_write(const loom_program *program, loom_bytes code, loom_text *message) {

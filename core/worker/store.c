@@ -97,9 +97,9 @@ static loom_status fill_spare(const loom_exam *exam, const loom_build_argument *
   if (argument->kind == LOOM_ARGUMENT_SCRATCH)
     return LOOM_OK;
   const loom_tensor *tensor = &exam->compute.tensors[argument->tensor];
-  loom_packing_apply(&argument->packing, loom_dtype_size(tensor->dtypes[0]),
-                     exam->tensors[argument->tensor].data, loom_shape_count(&tensor->shape),
-                     region->data);
+  LOOM_TRY(loom_packing_apply(&argument->packing, loom_dtype_size(tensor->dtypes[0]),
+                              exam->tensors[argument->tensor].data,
+                              loom_shape_count(&tensor->shape), region->data, error));
   return loom_region_seal(region, error);
 }
 

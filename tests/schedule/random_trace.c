@@ -12,6 +12,8 @@ static const loom_step_kind phases[][6] = {
      LOOM_STEP_PACK, LOOM_STEP_VECTORIZE},
     {LOOM_STEP_VECTORIZE, LOOM_STEP_VECTORIZE, LOOM_STEP_UNROLL, LOOM_STEP_UNROLL,
      LOOM_STEP_PARALLEL, LOOM_STEP_PACK},
+    {LOOM_STEP_PREFETCH, LOOM_STEP_PREFETCH, LOOM_STEP_PREFETCH, LOOM_STEP_PREFETCH,
+     LOOM_STEP_PREFETCH, LOOM_STEP_PREFETCH},
 };
 
 static int any_bit(loom_random *random, uint64_t bits) {
@@ -63,6 +65,7 @@ static int draw_arguments(loom_random *random, const loom_schedule *schedule, lo
     return 3;
   }
   case LOOM_STEP_CACHE_READ:
+  case LOOM_STEP_PREFETCH:
   case LOOM_STEP_PACK:
     arguments[2] = arguments[1];
     arguments[1] = any_bit(random, loom_stage_operands(stage));

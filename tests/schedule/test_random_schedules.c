@@ -1,8 +1,10 @@
 /* Random expressions, under random traces and the rules' own, equal the reference when compiled.
  * Arguments FIRST COUNT run other seeds than the usual ones. */
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/numbers.h"
 #include "expr/reference.h"
 #include "lower/lower.h"
 #include "random.h"
@@ -50,8 +52,9 @@ static void bind_arguments(fixture *f, const example *e, const loom_program *pro
       continue;
     const loom_tensor *tensor = &e->compute.tensors[given->tensor];
     if (given->kind == LOOM_ARGUMENT_PACKED)
-      loom_packing_apply(given->packing, sizeof(float), e->expected[given->tensor],
-                         loom_shape_count(&tensor->shape), data);
+      assert_ok(loom_packing_apply(given->packing, sizeof(float), e->expected[given->tensor],
+                                   loom_shape_count(&tensor->shape), data, &f->error),
+                &f->error);
     else if (loom_is_placeholder(tensor))
       memcpy(data, e->expected[given->tensor], given->buffer->count * sizeof(float));
   }
@@ -97,8 +100,12 @@ static void check_outputs(fixture *f, const example *e, const char *trace,
     unchecked--;
     const float *expected = e->expected[given->tensor];
     const float *found = f->data[i];
+    /* Small integers sum exactly, but Winograd's method has fractions. */
+    double tolerance = 0;
+    for (int64_t at = 0; at < given->buffer->count && strstr(trace, "winograd") != NULL; at++)
+      tolerance = fmax(tolerance, 1e-5 * (1 + fabsf(expected[at])));
     for (int64_t at = 0; at < given->buffer->count; at++) {
-      if (found[at] == expected[at])
+      if (found[at] == expected[at] || fabsf(found[at] - expected[at]) <= tolerance)
         continue;
       explain(e, trace, program);
       fail_msg("seed %d: %s[%ld] is %g, not %g", e->seed, given->buffer->name, (long)at, found[at],
@@ -146,12 +153,13 @@ static void random_traces_equal_the_reference(void **state) {
   }
   assert_true(checked >= seed_count * 9 / 10);
   for (loom_step_kind kind = LOOM_STEP_SPLIT; kind < LOOM_STEP_KIND_COUNT; kind++)
-    if (uses[kind] == 0)
+    if (uses[kind] == 0 && kind != LOOM_STEP_WINOGRAD)
       fail_msg("no trace has a %s", loom_step_name(kind));
 }
 
-/* Code for any width of vector runs on any CPU, so the rules see more machines than this one. */
-static void check_the_rules(fixture *f, example *e, int variant) {
+/* Code for any width of vector runs on any CPU, so the rules see more machines than this one.
+ * Returns whether they chose Winograd's method. */
+static bool check_the_rules(fixture *f, example *e, int variant) {
   loom_hardware hardware = f->target->hardware;
   if (variant % 4 == 3) {
     hardware.vector_bytes = 64;
@@ -159,6 +167,8 @@ static void check_the_rules(fixture *f, example *e, int variant) {
   }
   if (variant % 2 == 1)
     hardware.l1_bytes = 1024;
+  if (variant % 3 == 1)
+    hardware.l2_bytes = 8192;
   loom_task *task = NULL;
   loom_candidate *candidate = NULL;
   assert_ok(loom_task_create(&e->compute, &hardware, &task, &f->error), &f->error);
@@ -168,8 +178,10 @@ static void check_the_rules(fixture *f, example *e, int variant) {
                            : loom_space_sample(space, &e->random, &candidate, &f->error);
   if (status != LOOM_OK || !check_trace(f, e, loom_candidate_trace(candidate)))
     fail_msg("seed %d: %s", e->seed, f->error.text);
+  bool rewritten = strstr(loom_candidate_trace(candidate), "\nwinograd ") != NULL;
   loom_candidate_release(candidate);
   loom_task_destroy(task);
+  return rewritten;
 }
 
 static void the_rules_traces_equal_the_reference(void **state) {
@@ -204,6 +216,12 @@ static void the_rules_traces_of_larger_operators_equal_the_reference(void **stat
       "stage[2,5,5,20] over[3,3,6] :float32 = mul(t3(v0,add(mul(v1,2),v4),add(mul(v2,2),v5),"
       "add(mul(div(v3,10),6),v6)),t1(v3,v6,v4,v5))" SUM "; "
       "output[2,5,5,20] :float32 = add(t4(v0,v1,v2,v3),t2(v3))",
+      /* a depthwise convolution with padding, and the pointwise one that it feeds */
+      "input[1,9,11,20] :float32; constant[20,3,3] :float32; constant[27,20] :float32; "
+      "stage[1,11,13,20] :float32 = select(and(and(le(1,v1),lt(v1,10)),and(le(1,v2),lt(v2,12))),"
+      "t0(v0,sub(v1,1),sub(v2,1),v3),#40000000); "
+      "stage[1,9,11,20] over[3,3] :float32 = mul(t3(v0,add(v1,v4),add(v2,v5),v3),t1(v3,v4,v5))" SUM
+      "; output[1,9,11,27] over[20] :float32 = mul(t4(v0,v1,v2,v4),t2(v3,v4))" SUM,
       /* two reductions along rows, as in a softmax */
       "input[45,197] :float32; "
       "stage[45] over[197] :float32 = t0(v0,v1) from #ff800000 by max(t0(),t1()); "
@@ -219,6 +237,52 @@ static void the_rules_traces_of_larger_operators_equal_the_reference(void **stat
       check_the_rules(f, &e, variant);
     loom_arena_clear(&e.arena);
   }
+}
+
+/* A padded convolution, whose stage 3 is the sum. Returns the length of its filters. */
+static int describe_convolution(loom_random *random, loom_text *text) {
+  int taps = below(random, 2) ? 3 : 2 + below(random, 4);
+  int images = 1 + below(random, 2), height = 1 + below(random, 13), width = 1 + below(random, 13);
+  int inputs = 1 + below(random, 20), outputs = 1 + below(random, 30);
+  bool taps_last = below(random, 2);
+  loom_text_format(text, "input[%d,%d,%d,%d] :float32; ", images, height, width, inputs);
+  if (taps_last)
+    loom_text_format(text, "constant[%d,%d,%d,%d] :float32; ", outputs, inputs, taps, taps);
+  else
+    loom_text_format(text, "constant[%d,%d,%d,%d] :float32; ", taps, taps, inputs, outputs);
+  loom_text_format(text,
+                   "stage[%d,%d,%d,%d] :float32 = select(and(and(le(1,v1),lt(v1,%d)),"
+                   "and(le(1,v2),lt(v2,%d))),t0(v0,sub(v1,1),sub(v2,1),v3),#00000000); ",
+                   images, height + taps - 1, width + taps - 1, inputs, height + 1, width + 1);
+  loom_text_format(text,
+                   "output[%d,%d,%d,%d] over[%d,%d,%d] :float32 = "
+                   "mul(t2(v0,add(v1,v4),add(v2,v5),v6),t1(%s))" SUM,
+                   images, height, width, outputs, taps, taps, inputs,
+                   taps_last ? "v3,v6,v4,v5" : "v4,v5,v6,v3");
+  return taps;
+}
+
+static void winograd_equals_the_reference_under_any_later_steps(void **state) {
+  fixture *f = *state;
+  int rewritten_by_rules = 0;
+  for (int seed = first_seed; seed < first_seed + seed_count / 5; seed++) {
+    loom_random random = loom_random_start(seed, 1);
+    loom_text text = {0};
+    int taps = describe_convolution(&random, &text);
+    example e;
+    make_example(f, seed, loom_text_string(&text), &e);
+    int tile = 2 + below(&random, 4);
+    tile = (int)loom_most(loom_least(tile, 7 - taps), 5 - taps);
+    loom_text_clear(&text);
+    loom_text_format(&text, "winograd 3 1 %d\n", tile);
+    assert_true(check_trace(f, &e, loom_text_string(&text)));
+    random_trace(&e.random, &e.compute, &text);
+    check_trace(f, &e, loom_text_string(&text));
+    rewritten_by_rules += check_the_rules(f, &e, seed);
+    loom_text_clear(&text);
+    loom_arena_clear(&e.arena);
+  }
+  assert_true(rewritten_by_rules > 0);
 }
 
 static void canonical_text_reads_back_as_the_same_expression(void **state) {
@@ -253,6 +317,7 @@ int main(int argc, char **argv) {
       TEST_ON(the_rules_traces_equal_the_reference, "haswell"),
       TEST_ON(the_rules_traces_equal_the_reference, "skylake-avx512"),
       TEST(the_rules_traces_of_larger_operators_equal_the_reference),
+      TEST(winograd_equals_the_reference_under_any_later_steps),
       TEST(canonical_text_reads_back_as_the_same_expression),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
