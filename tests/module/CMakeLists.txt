@@ -7,6 +7,7 @@ loom_sanitize(module_fixture)
 
 loom_add_test(test_module module_fixture PkgConfig::TEST_CJSON)
 loom_add_test(test_module_schedules module_fixture loom_space)
+loom_add_test(test_module_check module_fixture)
 loom_add_test(test_module_plan module_fixture)
 loom_add_test(test_module_linking module_fixture)
 target_compile_definitions(test_module_linking PRIVATE

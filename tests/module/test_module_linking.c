@@ -110,11 +110,74 @@ static void two_modules_share_a_program(void **state) {
   }
 }
 
+/* The symbols and types of a module with the first runtime. It doubles one number. */
+static const char older_module[] =
+    "#include <stddef.h>\n"
+    "#include <stdint.h>\n"
+    "typedef struct { size_t size; int threads; } options;\n"
+    "typedef struct {\n"
+    "  const char *name; int dtype; const char *dtype_name; int rank;\n"
+    "  const int64_t *shape; size_t size_bytes;\n"
+    "} tensor;\n"
+    "static const int64_t one = 1;\n"
+    "static int describe(tensor *t) { *t = (tensor){\"t\", 0, \"float32\", 1, &one, 4}; return 0; "
+    "}\n"
+    "#define ENTRY(type, name, parameters, ...) \\\n"
+    "  type loomrt1_##name parameters __VA_ARGS__ type old_##name parameters __VA_ARGS__\n"
+    "ENTRY(int, create, (const char *w, const options *o, const void **self),\n"
+    "      { *self = &one; return o != NULL && o->size < sizeof *o ? 2 : 0; })\n"
+    "ENTRY(int, run, (void *self, float **in, float **out), { **out = 2 * **in; return 0; })\n"
+    "ENTRY(void, destroy, (void *self), {})\n"
+    "ENTRY(int, input_count, (void), { return 1; })\n"
+    "ENTRY(int, output_count, (void), { return 1; })\n"
+    "ENTRY(int, input, (int i, tensor *t), { return describe(t); })\n"
+    "ENTRY(int, output, (int i, tensor *t), { return describe(t); })\n"
+    "ENTRY(const char *, error_text, (int status), { return \"failed\"; })\n";
+static const char older_manifest[] =
+    "{\"version\": 1, \"prefix\": \"old\", \"target\": \"\", \"needs\": \"\", \"threads\": 1}";
+
+static const char *write_text(fixture *self, const char *name, const char *text) {
+  const char *path = fixture_path(self, self->root, name);
+  assert_ok(loom_file_write(path, text, strlen(text), &self->error), &self->error);
+  return path;
+}
+
+static void an_older_module_runs_and_is_timed_but_not_taken_apart(void **state) {
+  fixture *self = *state;
+  loom_error *error = &self->error;
+  write_text(self, "manifest.json", older_manifest);
+  RUN(self, COMPILER, "-shared", "-fPIC", write_text(self, "old.c", older_module), "-o",
+      fixture_path(self, self->root, "model.so"));
+  loom_module *module = NULL;
+  assert_ok(loom_module_open(self->root, 0, &module, error), error);
+  float x = 21, y = 0;
+  assert_ok(loom_module_run(module, (const void *[]){&x}, (void *[]){&y}, error), error);
+  assert_true(y == 42);
+  assert_ok(loom_module_time(module, 0, &(loom_latency){0}, error), error);
+  assert_int_equal(loom_module_count_layers(module, &(int){0}, error), LOOM_UNSUPPORTED);
+  assert_contains(error->text, "compile it again");
+  loom_module_close(module);
+  loomrt_options pinned = {.size = sizeof pinned, .pin = 1};
+  assert_int_equal(loom_module_open_with(self->root, &pinned, &module, error), LOOM_UNSUPPORTED);
+}
+
+static void an_older_runtime_links_beside_a_new_one(void **state) {
+  fixture *self = *state;
+  fixture_write(self, "model", self->folder);
+  const char *program = fixture_path(self, self->root, "program");
+  RUN(self, COMPILER, "-I", self->folder, EXAMPLE, write_text(self, "old.c", older_module),
+      fixture_path(self, self->folder, "model.a"), "-lpthread", "-lm", "-o", program);
+  assert_contains(RUN(self, program, fixture_path(self, self->folder, "model.weights")),
+                  "y: float32[7, 37]");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       module_test(the_example_runs_with_either_library_whatever_the_names),
       module_test(the_library_needs_only_the_c_library),
       module_test(two_modules_share_a_program),
+      module_test(an_older_module_runs_and_is_timed_but_not_taken_apart),
+      module_test(an_older_runtime_links_beside_a_new_one),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

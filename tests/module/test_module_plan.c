@@ -1,5 +1,6 @@
 /* The plan and the runtime without a target: kernels in C stand in for compiled ones. */
 #include <errno.h>
+#include <sched.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -137,11 +138,56 @@ static void each_failure_has_its_status(void **state) {
   assert_int_equal(try_create(&code, weights, NULL), LOOMRT_WRONG_WEIGHTS);
 }
 
+static void options_of_an_older_size_work_and_foreign_cpus_do_not(void **state) {
+  fixture *self = *state;
+  const char *weights = fixture_path(self, self->root, "weights");
+  loomrt_code code = bind_network(self, "", weights);
+  typedef struct {
+    size_t size;
+    int threads;
+  } first_options;
+  loomrt_options options;
+  memset(&options, 0xff, sizeof options);
+  options.size = sizeof(first_options);
+  options.threads = 2;
+  assert_int_equal(try_create(&code, weights, &options), LOOMRT_OK);
+  int cpus[] = {sched_getcpu(), 1 << 20};
+  options = (loomrt_options){.size = sizeof options, .cpu_count = 1, .cpus = cpus};
+  assert_int_equal(try_create(&code, weights, &options), LOOMRT_OK);
+  options.cpu_count = 2;
+  assert_int_equal(try_create(&code, weights, &options), LOOMRT_BAD_ARGUMENT);
+  options.cpus = NULL;
+  assert_int_equal(try_create(&code, weights, &options), LOOMRT_BAD_ARGUMENT);
+}
+
+static int count_mappings(fixture *self, const char *path) {
+  int count = 0;
+  for (const char *at = fixture_read(self, "/proc/self/maps"); (at = strstr(at, path)); at++)
+    count++;
+  return count;
+}
+
+static void instances_share_one_mapping_of_the_weights(void **state) {
+  fixture *self = *state;
+  const char *weights = fixture_path(self, self->root, "weights");
+  loomrt_code code = bind_network(self, "", weights);
+  loomrt_instance *instances[3];
+  for (int i = 0; i < 3; i++)
+    assert_int_equal(loomrt2_create(&code, weights, NULL, &instances[i]), LOOMRT_OK);
+  for (int i = 0; i < 3; i++) {
+    assert_int_equal(count_mappings(self, weights), 1);
+    loomrt2_destroy(&code, instances[i]);
+  }
+  assert_int_equal(count_mappings(self, weights), 0);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       module_test(packed_weights_and_scratch_reach_their_kernels),
       module_test(a_shared_constant_is_stored_once_and_an_unread_one_never),
       module_test(each_failure_has_its_status),
+      module_test(options_of_an_older_size_work_and_foreign_cpus_do_not),
+      module_test(instances_share_one_mapping_of_the_weights),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

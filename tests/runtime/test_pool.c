@@ -1,11 +1,13 @@
 /* The thread pool, with kernels that watch how they are called. */
 #include <dirent.h>
 #include <float.h>
+#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
+#include <xmmintrin.h>
 
 #include "base/arena.h"
 #include "runtime/pool.h"
@@ -63,7 +65,9 @@ static void each_part_runs_once_and_after_the_launch_before(void **state) {
   (void)state;
   const int thread_counts[] = {1, 2, 3, 8, 2 * (int)sysconf(_SC_NPROCESSORS_ONLN) + 1};
   for (size_t i = 0; i < LOOM_COUNT(thread_counts); i++) {
-    loom_pool *pool = loom_pool_create(thread_counts[i], 0);
+    /* Every other pool sleeps at once, in the middle of a run too. */
+    loom_pool *pool = loom_pool_start(
+        &(loom_pool_settings){.threads = thread_counts[i], .spin_us = i % 2 == 0 ? -1 : 0});
     assert_non_null(pool);
     loom_random random = loom_random_start(1, i);
     for (int run = 0; run < 1000; run++)
@@ -82,6 +86,7 @@ typedef struct meeting {
   atomic_int arrived;
   struct {
     char *scratch;
+    cpu_set_t mask;
     bool flushes, blocks_interrupts;
   } seats[MEETING_THREADS];
 } meeting;
@@ -96,6 +101,7 @@ static void meet(void *const *arguments, int64_t begin, int64_t end, void *scrat
   all->seats[begin].scratch = scratch;
   all->seats[begin].flushes = flushes_subnormals();
   all->seats[begin].blocks_interrupts = sigismember(&blocked, SIGINT);
+  sched_getaffinity(0, sizeof(cpu_set_t), &all->seats[begin].mask);
   all->arrived++;
   while (all->arrived < MEETING_THREADS)
     sched_yield();
@@ -122,6 +128,94 @@ static void threads_have_own_scratch_flush_subnormals_and_block_signals(void **s
   assert_int_equal(blocking, MEETING_THREADS - 1);
   assert_false(flushes_subnormals());
   loom_pool_destroy(pool);
+}
+
+static void assert_seated(loom_pool_settings settings, const cpu_set_t *masks[MEETING_THREADS]) {
+  cpu_set_t before, after;
+  assert_int_equal(sched_getaffinity(0, sizeof before, &before), 0);
+  settings.threads = MEETING_THREADS;
+  settings.scratch_bytes = SCRATCH_BYTES;
+  loom_pool *pool = loom_pool_start(&settings);
+  meeting all = {0};
+  hold_meeting(pool, &all);
+  loom_pool_destroy(pool);
+  for (int i = 0; i < MEETING_THREADS; i++)
+    assert_true(CPU_EQUAL(&all.seats[i].mask, masks[i]));
+  assert_int_equal(sched_getaffinity(0, sizeof after, &after), 0);
+  assert_true(CPU_EQUAL(&before, &after));
+}
+
+static void threads_keep_to_the_mask_and_the_caller_gets_its_own_back(void **state) {
+  (void)state;
+  cpu_set_t all, single[MEETING_THREADS] = {0};
+  assert_int_equal(sched_getaffinity(0, sizeof all, &all), 0);
+  int cpus[MEETING_THREADS];
+  for (int i = 0, cpu = 0; i < MEETING_THREADS; cpu = (cpu + 1) % CPU_SETSIZE) {
+    if (!CPU_ISSET(cpu, &all))
+      continue;
+    CPU_SET(cpu, &single[i]);
+    cpus[i++] = cpu;
+  }
+  const cpu_set_t *second[] = {&single[1], &single[1], &single[1], &single[1]};
+  assert_seated((loom_pool_settings){0}, (const cpu_set_t *[]){&all, &all, &all, &all});
+  assert_seated((loom_pool_settings){.pin = true},
+                (const cpu_set_t *[]){&single[0], &single[1], &single[2], &single[3]});
+  assert_seated((loom_pool_settings){.pin = true, .cpu_count = 1, .cpus = &cpus[1]}, second);
+  assert_int_equal(sched_setaffinity(0, sizeof all, &single[1]), 0);
+  assert_seated((loom_pool_settings){.pin = true}, second);
+  assert_int_equal(sched_setaffinity(0, sizeof all, &all), 0);
+}
+
+static void the_callers_rounding_and_flags_come_back(void **state) {
+  (void)state;
+  loom_pool *pool = loom_pool_create(MEETING_THREADS, SCRATCH_BYTES);
+  unsigned usual = _mm_getcsr(), odd = _MM_MASK_MASK | _MM_ROUND_UP | _MM_EXCEPT_DIV_ZERO;
+  _mm_setcsr(odd);
+  hold_meeting(pool, &(meeting){0});
+  unsigned after = _mm_getcsr();
+  _mm_setcsr(usual);
+  assert_int_equal(after, odd);
+  loom_pool_destroy(pool);
+}
+
+enum { RACE_PARTS = 128 };
+
+typedef struct race {
+  pthread_t caller;
+  atomic_int done;
+  atomic_bool worker_began;
+  int order[RACE_PARTS], caller_count; /* the first part of each of the caller's calls */
+} race;
+
+/* The worker stalls in its first call, until the caller has done all other parts. */
+static void stall_worker(void *const *arguments, int64_t begin, int64_t end, void *scratch) {
+  (void)scratch;
+  race *all = arguments[0];
+  all->done += (int)(end - begin);
+  if (pthread_equal(pthread_self(), all->caller)) {
+    all->order[all->caller_count++] = (int)begin;
+    while (!all->worker_began)
+      sched_yield();
+    return;
+  }
+  all->worker_began = true;
+  while (all->done < RACE_PARTS)
+    sched_yield();
+}
+
+static void a_thread_takes_its_share_forwards_and_a_slow_ones_backwards(void **state) {
+  (void)state;
+  loom_pool *pool = loom_pool_create(2, 0);
+  race all = {.caller = pthread_self()};
+  loom_pool_run(pool, &(loom_launch){stall_worker, (void *[]){&all}, RACE_PARTS}, 1);
+  loom_pool_destroy(pool);
+  int own = 1;
+  assert_int_equal(all.order[0], 0);
+  for (; all.order[own] < RACE_PARTS / 2; own++)
+    assert_true(all.order[own] > all.order[own - 1]);
+  assert_true(all.caller_count > own + 1);
+  for (int i = own + 1; i < all.caller_count; i++)
+    assert_in_range(all.order[i], RACE_PARTS / 2 + 1, all.order[i - 1] - 1);
 }
 
 static void await_sleepers(int wanted) {
@@ -152,6 +246,48 @@ static void idle_threads_sleep_and_wake_for_a_run_or_the_end(void **state) {
   loom_pool_destroy(pool);
 }
 
+typedef struct hold_up {
+  pthread_t caller;
+  _Atomic(pthread_t) worker;
+  atomic_int arrived;
+} hold_up;
+
+static void note_worker(void *const *arguments, int64_t begin, int64_t end, void *scratch) {
+  (void)begin, (void)end, (void)scratch;
+  hold_up *all = arguments[0];
+  if (!pthread_equal(pthread_self(), all->caller))
+    all->worker = pthread_self();
+  for (all->arrived++; all->arrived < 2;)
+    sched_yield();
+}
+
+/* Stands for a thread that has lost its core. Faults are the only signals that a worker takes. */
+static void freeze(int signal_number, siginfo_t *about, void *context) {
+  (void)signal_number, (void)context;
+  atomic_int *frozen = about->si_value.sival_ptr;
+  for (*frozen = 1; *frozen == 1;)
+    sched_yield();
+}
+
+static void runs_go_on_without_a_thread_that_is_descheduled(void **state) {
+  (void)state;
+  loom_pool *pool = loom_pool_create(2, 0);
+  hold_up all = {.caller = pthread_self()};
+  loom_pool_run(pool, &(loom_launch){note_worker, (void *[]){&all}, 2}, 1);
+  struct sigaction before, action = {.sa_sigaction = freeze, .sa_flags = SA_SIGINFO};
+  atomic_int frozen = 0;
+  sigaction(SIGFPE, &action, &before);
+  assert_int_equal(pthread_sigqueue(all.worker, SIGFPE, (union sigval){.sival_ptr = &frozen}), 0);
+  while (frozen == 0)
+    sched_yield();
+  loom_random random = loom_random_start(2, 0);
+  for (int run = 0; run < 100; run++)
+    run_random_launches(pool, &random);
+  frozen = 2;
+  loom_pool_destroy(pool);
+  sigaction(SIGFPE, &before, NULL);
+}
+
 static void impossible_pools_are_refused(void **state) {
   (void)state;
   assert_null(loom_pool_create(0, 0));
@@ -165,6 +301,10 @@ int main(void) {
       cmocka_unit_test(each_part_runs_once_and_after_the_launch_before),
       cmocka_unit_test(threads_have_own_scratch_flush_subnormals_and_block_signals),
       cmocka_unit_test(idle_threads_sleep_and_wake_for_a_run_or_the_end),
+      cmocka_unit_test(threads_keep_to_the_mask_and_the_caller_gets_its_own_back),
+      cmocka_unit_test(the_callers_rounding_and_flags_come_back),
+      cmocka_unit_test(a_thread_takes_its_share_forwards_and_a_slow_ones_backwards),
+      cmocka_unit_test(runs_go_on_without_a_thread_that_is_descheduled),
       cmocka_unit_test(impossible_pools_are_refused),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
