@@ -21,8 +21,9 @@ typedef struct loom_edge {
   loom_layout layout;
   loom_layer *writer; /* NULL for an input or a constant */
   bool is_output;
-  loom_reader *readers; /* in running order, as of the last loom_graph_prune */
-  int value;            /* its place in the network, counted from 1; 0 while it has none */
+  const char *stands_for; /* a type that we lack, whose values `dtype` holds exactly; else NULL */
+  loom_reader *readers;   /* in running order, as of the last loom_graph_prune */
+  int value;              /* its place in the network, counted from 1; 0 while it has none */
 } loom_edge;
 
 typedef enum loom_layout_rule {

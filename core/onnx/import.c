@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "onnx/build.h"
 #include "onnx/inputs.h"
+#include "onnx/ops.h"
 
 /* No layer can read an empty input, so nodes see an empty constant in its place. */
 static void give_edge(loom_graph *graph, loom_onnx_value *value, loom_edge *edge) {
@@ -41,6 +42,8 @@ static void import_outputs(loom_onnx_site *site, const Onnx__GraphProto *model,
     graph->outputs[graph->output_count++] = (loom_graph_output){
         .name = loom_builder_name(builder, "%s", loom_onnx_text(model->output[i]->name)),
         .edge = loom_onnx_edge_of(site, values[i])};
+  for (int i = 0; i < graph->output_count; i++)
+    loom_onnx_refuse_stand_in(builder, graph->outputs[i].edge);
 }
 
 /* `scratch` holds what is needed only until the graph is whole. */

@@ -34,6 +34,8 @@ static void check_input(loom_onnx_node *node, int index) {
     loom_layer_require(node->layer, !required, "input %d is missing", index);
     return;
   }
+  if (index > 0 || !node->op->converts)
+    loom_onnx_refuse_stand_in(node->builder, edge);
   if (required && !node->op->any_type && edge->dtype != LOOM_FLOAT32)
     loom_builder_fail(node->builder, LOOM_UNSUPPORTED,
                       "'%s' is %s, and only float32 is supported here", edge->name,

@@ -304,9 +304,29 @@ static void operators_on_small_whole_numbers_match_c(void **state) {
   check(&t, rows, LOOM_COUNT(rows));
 }
 
+OF_X(as_uint8, (uint8_t)(int)x)
+OF_X(as_int8, (int8_t)(int)x)
+OF_X(unchanged, x)
+
+static void casts_pass_through_types_that_we_lack(void **state) {
+  static const float edges[] = {0, 0.1F, 1.9F, 127, 128, 255, 256, 70000};
+  static const row rows[] = {{"Cast byte to=7", .unary = as_uint8},
+                             {"Cast signed to=1", .unary = as_int8},
+                             {"Cast wide to=1", .unary = unchanged}};
+  trial t = start(*state, edges, LOOM_COUNT(edges));
+  test_model_node(t.model, "byte = Cast x to=2");
+  test_model_node(t.model, "signed = Cast i to=3");
+  test_model_node(t.model, "wide = Cast x to=11");
+  check(&t, rows, LOOM_COUNT(rows));
+}
+
 static void what_cannot_be_done_is_refused_by_name(void **state) {
   static const char *const cases[][2] = {
       {"z = Cast x to=10", "float16"},
+      {"z = Cast x to=2", "'z' is uint8, which is supported only between two casts"},
+      {"z = Add wide wide", "'wide' is float64"},
+      {"z = CastLike x wide", "'wide' is float64"},
+      {"z = Cast i to=11", "from int64 to float64"},
       {"z = Cast x", "'to' must name an element type"},
       {"z = Gelu x approximate=sigmoid", "'approximate' must be none or tanh"},
       {"z = Mod x y fmod=2", "'fmod' must be 0 or 1"},
@@ -317,6 +337,7 @@ static void what_cannot_be_done_is_refused_by_name(void **state) {
   fixture *f = *state;
   for (size_t i = 0; i < LOOM_COUNT(cases); i++) {
     trial t = start(f, real_edges, 1);
+    test_model_node(t.model, "wide = Cast x to=11");
     test_model_node(t.model, cases[i][0]);
     test_model_output(t.model, "z");
     assert_int_not_equal(loom_onnx_load(test_model_save(t.model), NULL, &t.network, &f->error),
@@ -332,6 +353,7 @@ int main(void) {
       module_test(activations_match_their_definitions),
       module_test(operators_on_two_floats_keep_their_special_cases),
       module_test(operators_on_small_whole_numbers_match_c),
+      module_test(casts_pass_through_types_that_we_lack),
       module_test(what_cannot_be_done_is_refused_by_name),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
