@@ -7,7 +7,7 @@
 #include "base/numbers.h"
 #include "base/text.h"
 
-enum { MAX_COMPARED = 64, MAX_LISTED = 8 };
+enum { MAX_COMPARED = 64, MAX_LISTED = 10 };
 
 static bool alike(char a, char b) {
   return tolower((unsigned char)(a == '-' ? '_' : a)) ==

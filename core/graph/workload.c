@@ -8,12 +8,27 @@
 
 #include "base/npy.h"
 #include "base/suggest.h"
-#include "graph/graph.h"
+#include "graph/normalise.h"
 #include "graph/window.h"
 
-enum { MAX_KEYS = 9, OPERAND_COUNT = 2, UNSET = -1 };
-enum { MATMUL_M, MATMUL_N, MATMUL_K };
-enum { CONV_N, CONV_H, CONV_W, CONV_CI, CONV_CO, CONV_KERNEL, CONV_STRIDE, CONV_PAD, CONV_GROUPS };
+#define LAYER_NORM_EPSILON 1e-5F
+
+enum { MAX_KEYS = 10, MAX_OPERANDS = 3, UNSET = -1 };
+enum { MATMUL_M, MATMUL_N, MATMUL_K, MATMUL_B };
+enum { ROWS_M, ROWS_N };
+/* A depthwise convolution has its multiplier in the place of `co`, and no later keys. */
+enum {
+  CONV_N,
+  CONV_H,
+  CONV_W,
+  CONV_CI,
+  CONV_CO,
+  CONV_KERNEL,
+  CONV_STRIDE,
+  CONV_PAD,
+  CONV_GROUPS,
+  CONV_OUTPUT_PAD
+};
 
 typedef struct key {
   const char *name;
@@ -22,64 +37,143 @@ typedef struct key {
 } key;
 
 typedef struct workload {
-  const char *name, *operands[OPERAND_COUNT], *result;
+  const char *name, *operands[MAX_OPERANDS], *result;
   key keys[MAX_KEYS];
   /* Gives the operands their shapes, and returns the result's stage, in stored order. */
   int (*build)(loom_layer *layer, const int64_t *values, loom_edge *const *operands);
 } workload;
 
-static int build_matmul(loom_layer *layer, const int64_t *values, loom_edge *const *operands) {
+/* `batch` is 0 for operands that have no such axis. */
+static int multiply(loom_layer *layer, const int64_t *values, loom_edge *const *operands,
+                    int64_t batch) {
   int64_t m = values[MATMUL_M], n = values[MATMUL_N], k = values[MATMUL_K];
-  operands[0]->shape = (loom_shape){2, {m, k}};
-  operands[1]->shape = (loom_shape){2, {k, n}};
+  int row = batch > 0, column = row + 1;
+  loom_shape shape = {column + 1, {batch}}, reduction = {0};
+  shape.extents[row] = m;
+  shape.extents[column] = n;
+  operands[0]->shape = operands[1]->shape = shape;
+  operands[0]->shape.extents[column] = operands[1]->shape.extents[row] = k;
   int a = loom_layer_operand(layer, operands[0]), b = loom_layer_operand(layer, operands[1]);
-  loom_shape shape = {2, {m, n}}, reduction = {0};
-  loom_point here = loom_layer_here(layer);
-  const loom_expr *inner = loom_layer_reduce_axis(layer, &shape, &reduction, k);
+  loom_point left = loom_layer_here(layer), right = left;
+  left.at[column] = right.at[row] = loom_layer_reduce_axis(layer, &shape, &reduction, k);
   const loom_expr *product =
-      loom_mul(layer->builder, loom_layer_read(layer, a, (loom_point){{here.at[0], inner}}),
-               loom_layer_read(layer, b, (loom_point){{inner, here.at[1]}}));
+      loom_mul(layer->builder, loom_layer_read(layer, a, left), loom_layer_read(layer, b, right));
   return loom_layer_reduce(layer, "matmul", &shape, &reduction, LOOM_ADD, product);
 }
 
-static int build_conv2d(loom_layer *layer, const int64_t *values, loom_edge *const *operands) {
-  int64_t kernel = values[CONV_KERNEL], groups = values[CONV_GROUPS], pad = values[CONV_PAD];
-  loom_edge *x = operands[0], *weights = operands[1];
-  x->shape = (loom_shape){4, {values[CONV_N], values[CONV_CI], values[CONV_H], values[CONV_W]}};
-  weights->shape = (loom_shape){4, {values[CONV_CO], values[CONV_CI] / groups, kernel, kernel}};
-  loom_window_axis axis = {kernel, values[CONV_STRIDE], .dilation = 1, .before = pad, .after = pad};
-  int result = loom_conv(layer, x, weights, NULL, &(loom_window){.axes = {axis, axis}}, groups);
+static int build_matmul(loom_layer *layer, const int64_t *values, loom_edge *const *operands) {
+  return multiply(layer, values, operands, 0);
+}
 
-  static const loom_layout hwio = {.permuted = true, .axes = {2, 3, 1, 0}};
+static int build_batch_matmul(loom_layer *layer, const int64_t *values,
+                              loom_edge *const *operands) {
+  return multiply(layer, values, operands, values[MATMUL_B]);
+}
+
+/* Gives the image its shape, and returns the window. */
+static loom_window start_conv(const int64_t *values, loom_edge *x, int64_t output_pad) {
+  x->shape = (loom_shape){4, {values[CONV_N], values[CONV_CI], values[CONV_H], values[CONV_W]}};
+  loom_window_axis axis = {values[CONV_KERNEL], values[CONV_STRIDE], .dilation = 1,
+                           .before = values[CONV_PAD], .after = values[CONV_PAD] - output_pad};
+  return (loom_window){.axes = {axis, axis}};
+}
+
+static void store_channels_last(loom_layer *layer, const loom_edge *weights, loom_layout layout) {
   loom_layout layouts[LOOM_MAX_TENSORS];
   for (int t = 0; t < layer->compute.tensor_count; t++)
-    layouts[t] = layer->edges[t] == weights ? hwio : loom_channels_last(4);
+    layouts[t] = layer->edges[t] == weights
+                     ? layout
+                     : loom_channels_last(layer->compute.tensors[t].shape.rank);
   loom_layout_apply(layer->builder, &layer->compute, layouts);
   layer->layout_rule = LOOM_LAYOUT_LOGICAL; /* for a workload, this is the user's own order */
+}
+
+static int convolve(loom_layer *layer, const int64_t *values, loom_edge *const *operands,
+                    int64_t outputs, int64_t groups) {
+  int64_t kernel = values[CONV_KERNEL];
+  loom_edge *x = operands[0], *weights = operands[1];
+  loom_window window = start_conv(values, x, 0);
+  weights->shape = (loom_shape){4, {outputs, values[CONV_CI] / groups, kernel, kernel}};
+  int result = loom_conv(layer, x, weights, NULL, &window, groups);
+  store_channels_last(layer, weights, (loom_layout){.permuted = true, .axes = {2, 3, 1, 0}});
   return result;
 }
 
+static int build_conv2d(loom_layer *layer, const int64_t *values, loom_edge *const *operands) {
+  return convolve(layer, values, operands, values[CONV_CO], values[CONV_GROUPS]);
+}
+
+static int build_depthwise(loom_layer *layer, const int64_t *values, loom_edge *const *operands) {
+  return convolve(layer, values, operands, values[CONV_CI] * values[CONV_CO], values[CONV_CI]);
+}
+
+static int build_transposed(loom_layer *layer, const int64_t *values, loom_edge *const *operands) {
+  int64_t kernel = values[CONV_KERNEL], groups = values[CONV_GROUPS], outputs = values[CONV_CO];
+  if (!loom_layer_require(layer, outputs % groups == 0,
+                          "%" PRId64 " groups do not divide %" PRId64 " output channels", groups,
+                          outputs) ||
+      !loom_layer_require(layer, values[CONV_OUTPUT_PAD] < values[CONV_STRIDE],
+                          "output_pad must be less than stride"))
+    return 0;
+  loom_edge *x = operands[0], *weights = operands[1];
+  loom_window window = start_conv(values, x, values[CONV_OUTPUT_PAD]);
+  weights->shape = (loom_shape){4, {values[CONV_CI], outputs / groups, kernel, kernel}};
+  int result = loom_transposed_conv(layer, x, weights, NULL, &window, groups);
+  store_channels_last(layer, weights, (loom_layout){.permuted = true, .axes = {2, 3, 0, 1}});
+  return result;
+}
+
+static int build_softmax(loom_layer *layer, const int64_t *values, loom_edge *const *operands) {
+  operands[0]->shape = (loom_shape){2, {values[ROWS_M], values[ROWS_N]}};
+  return loom_softmax(layer, loom_layer_operand(layer, operands[0]), loom_bit(1));
+}
+
+static int build_layer_norm(loom_layer *layer, const int64_t *values, loom_edge *const *operands) {
+  operands[0]->shape = (loom_shape){2, {values[ROWS_M], values[ROWS_N]}};
+  operands[1]->shape = operands[2]->shape = (loom_shape){1, {values[ROWS_N]}};
+  int tensors[MAX_OPERANDS];
+  for (int i = 0; i < MAX_OPERANDS; i++)
+    tensors[i] = loom_layer_operand(layer, operands[i]);
+  return loom_layer_norm(layer, tensors[0], loom_bit(1), LAYER_NORM_EPSILON, tensors[1],
+                         tensors[2]);
+}
+
+#define REQUIRED(text) {.name = (text), .fallback = UNSET}
+#define MATMUL_KEYS                                                                                \
+  [MATMUL_M] = REQUIRED("m"), [MATMUL_N] = REQUIRED("n"), [MATMUL_K] = REQUIRED("k")
+#define ROWS_KEYS [ROWS_M] = REQUIRED("m"), [ROWS_N] = REQUIRED("n")
+#define WINDOW_KEYS                                                                                \
+  [CONV_N] = {.name = "n", .fallback = 1, .is_batch = true}, [CONV_H] = REQUIRED("h"),             \
+  [CONV_W] = REQUIRED("w"), [CONV_KERNEL] = REQUIRED("kernel"),                                    \
+  [CONV_STRIDE] = {.name = "stride", .fallback = 1},                                               \
+  [CONV_PAD] = {.name = "pad", .fallback = 0, .may_be_zero = true}
+#define CONV_KEYS                                                                                  \
+  WINDOW_KEYS, [CONV_CI] = REQUIRED("ci"), [CONV_CO] = REQUIRED("co"),                             \
+               [CONV_GROUPS] = {.name = "groups", .fallback = 1}
+
 static const workload workloads[] = {
-    {.name = "matmul",
-     .operands = {"A", "B"},
-     .result = "C",
-     .keys = {[MATMUL_M] = {.name = "m", .fallback = UNSET},
-              [MATMUL_N] = {.name = "n", .fallback = UNSET},
-              [MATMUL_K] = {.name = "k", .fallback = UNSET}},
-     .build = build_matmul},
-    {.name = "conv2d",
-     .operands = {"X", "W"},
-     .result = "Y",
-     .keys = {[CONV_N] = {.name = "n", .fallback = 1, .is_batch = true},
-              [CONV_H] = {.name = "h", .fallback = UNSET},
-              [CONV_W] = {.name = "w", .fallback = UNSET},
-              [CONV_CI] = {.name = "ci", .fallback = UNSET},
-              [CONV_CO] = {.name = "co", .fallback = UNSET},
-              [CONV_KERNEL] = {.name = "kernel", .fallback = UNSET},
-              [CONV_STRIDE] = {.name = "stride", .fallback = 1},
-              [CONV_PAD] = {.name = "pad", .fallback = 0, .may_be_zero = true},
-              [CONV_GROUPS] = {.name = "groups", .fallback = 1}},
-     .build = build_conv2d},
+    {"matmul", {"A", "B"}, "C", .keys = {MATMUL_KEYS}, .build = build_matmul},
+    {"batch_matmul",
+     {"A", "B"},
+     "C",
+     .keys = {MATMUL_KEYS, [MATMUL_B] = {.name = "b", .fallback = 1, .is_batch = true}},
+     .build = build_batch_matmul},
+    {"conv2d", {"X", "W"}, "Y", .keys = {CONV_KEYS}, .build = build_conv2d},
+    {"depthwise_conv2d",
+     {"X", "W"},
+     "Y",
+     .keys = {WINDOW_KEYS, [CONV_CI] = REQUIRED("c"),
+              [CONV_CO] = {.name = "multiplier", .fallback = 1}},
+     .build = build_depthwise},
+    {"conv2d_transpose",
+     {"X", "W"},
+     "Y",
+     .keys = {CONV_KEYS, [CONV_OUTPUT_PAD] = {.name = "output_pad",
+                                              .fallback = 0,
+                                              .may_be_zero = true}},
+     .build = build_transposed},
+    {"softmax", {"X"}, "Y", .keys = {ROWS_KEYS}, .build = build_softmax},
+    {"layer_norm", {"X", "scale", "bias"}, "Y", .keys = {ROWS_KEYS}, .build = build_layer_norm},
 };
 
 static loom_status find_name(const char *what, const char *given, const char *const *names,
@@ -88,6 +182,13 @@ static loom_status find_name(const char *what, const char *given, const char *co
     if (strcmp(names[*index], given) == 0)
       return LOOM_OK;
   return loom_fail_unknown(error, what, given, names, count);
+}
+
+static size_t count_operands(const workload *kind) {
+  size_t count = 0;
+  while (count < MAX_OPERANDS && kind->operands[count] != NULL)
+    count++;
+  return count;
 }
 
 static size_t count_keys(const workload *kind) {
@@ -154,11 +255,8 @@ static loom_status parse_settings(const workload *kind, char *settings, int64_t 
   return LOOM_OK;
 }
 
-/* Makes a placeholder an input of the graph, or a constant from its file. */
-static loom_status bind_operand(loom_graph *graph, loom_tensor *tensor, loom_edge *edge,
-                                const loom_bindings *bindings, loom_error *error) {
-  tensor->name = edge->name;
-  edge->shape = tensor->shape;
+loom_status loom_workload_bind(loom_graph *graph, loom_edge *edge, const loom_bindings *bindings) {
+  loom_error *error = graph->builder.error;
   const char *path = loom_bound_path(bindings, edge->name);
   if (path == NULL) {
     graph->inputs[graph->input_count++] = edge;
@@ -172,17 +270,17 @@ static loom_status bind_operand(loom_graph *graph, loom_tensor *tensor, loom_edg
                      loom_shape_text(&graph->builder, &array.shape), edge->name,
                      loom_dtype_name(edge->dtype), loom_shape_text(&graph->builder, &edge->shape));
   edge->data = array.data;
-  tensor->role = LOOM_ROLE_CONSTANT;
   return LOOM_OK;
 }
 
 static loom_status build_graph(loom_graph *graph, const workload *kind, const int64_t *values,
-                               const loom_bindings *bindings, loom_error *error) {
+                               const loom_bindings *bindings) {
   loom_builder *builder = &graph->builder;
-  loom_edge *operands[OPERAND_COUNT];
-  for (int i = 0; i < OPERAND_COUNT; i++)
+  loom_edge *operands[MAX_OPERANDS];
+  size_t count = count_operands(kind);
+  for (size_t i = 0; i < count; i++)
     operands[i] = loom_graph_edge(graph, kind->operands[i], LOOM_FLOAT32, &(loom_shape){0});
-  graph->inputs = loom_builder_alloc(builder, OPERAND_COUNT, sizeof *graph->inputs);
+  graph->inputs = loom_builder_alloc(builder, count, sizeof *graph->inputs);
   graph->outputs = loom_builder_alloc(builder, 1, sizeof *graph->outputs);
   LOOM_TRY(builder->status);
   loom_layer layer = {.builder = builder, .name = kind->name, .label = kind->name};
@@ -191,9 +289,12 @@ static loom_status build_graph(loom_graph *graph, const workload *kind, const in
   LOOM_TRY(builder->status);
   layer.compute.tensors[stage].name = kind->result;
   graph->outputs[graph->output_count++] = (loom_graph_output){kind->result, result};
-  for (int i = 0; i < OPERAND_COUNT; i++) {
+  for (size_t i = 0; i < count; i++) {
     loom_tensor *tensor = &layer.compute.tensors[loom_layer_operand(&layer, operands[i])];
-    LOOM_TRY(bind_operand(graph, tensor, operands[i], bindings, error));
+    tensor->name = operands[i]->name;
+    operands[i]->shape = tensor->shape;
+    LOOM_TRY(loom_workload_bind(graph, operands[i], bindings));
+    tensor->role = operands[i]->data != NULL ? LOOM_ROLE_CONSTANT : LOOM_ROLE_INPUT;
   }
   loom_graph_append(graph, &layer);
   return builder->status;
@@ -212,10 +313,10 @@ static loom_status load(loom_graph *graph, const char *spec, const loom_bindings
   const workload *kind = &workloads[index];
   if (bindings->shape_count > 0)
     return loom_fail(error, LOOM_BAD_INPUT, "its keys set its shapes: leave out --shape");
-  LOOM_TRY(loom_bindings_check(bindings, kind->operands, OPERAND_COUNT, error));
+  LOOM_TRY(loom_bindings_check(bindings, kind->operands, count_operands(kind), error));
   int64_t values[MAX_KEYS];
   LOOM_TRY(parse_settings(kind, rest, bindings->batch_size, values, error));
-  LOOM_TRY(build_graph(graph, kind, values, bindings, error));
+  LOOM_TRY(build_graph(graph, kind, values, bindings));
   return loom_graph_finish(graph, network);
 }
 
