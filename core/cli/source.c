@@ -40,6 +40,8 @@ loom_status loom_source_load(const loom_config *config, loom_network **network, 
     return load_builtin(config, network, error);
   if (config->model != NULL)
     return loom_onnx_load(config->model, &config->bindings, network, error);
+  if (config->notation != NULL)
+    return loom_notation_load(config->notation, &config->bindings, network, error);
   return loom_workload_load(config->workload, &config->bindings, network, error);
 }
 

@@ -2,12 +2,12 @@
 #include "config/config.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/suggest.h"
 #include "config/choice.h"
 #include "config/networks.h"
+#include "config/operator.h"
 #include "loader/options.h"
 #include "loader/setting.h"
 
@@ -45,42 +45,10 @@ static loom_status check_section(const loom_entry *entry, loom_error *error) {
   return loom_fail_unknown(error, "key", entry->path, names, LOOM_COUNT(names));
 }
 
-/* Extents stand between 'x' or ','. */
-static loom_status parse_shape(const char *text, loom_shape *shape, loom_error *error) {
-  *shape = (loom_shape){0};
-  if (strcmp(text, "scalar") == 0)
-    return LOOM_OK;
-  for (const char *at = text; shape->rank < LOOM_MAX_RANK && isdigit((unsigned char)*at);) {
-    char *end = NULL;
-    int64_t extent = shape->extents[shape->rank++] = strtoll(at, &end, 10);
-    if (extent < 1 || extent > LOOM_MAX_ELEMENTS || loom_shape_count(shape) < 0)
-      return loom_fail(error, LOOM_BAD_INPUT, "the shape %s is empty or too large", text);
-    if (*end == '\0')
-      return LOOM_OK;
-    if (strchr("xX,", *end) == NULL)
-      break;
-    at = end + 1 + strspn(end + 1, " ");
-  }
-  return loom_fail(error, LOOM_BAD_INPUT,
-                   "expected a shape of at most %d extents, such as 1x3x224x224, not '%s'",
-                   LOOM_MAX_RANK, text);
-}
-
 static loom_status take_shape(resolver *self, const loom_entry *entry, const char *name) {
   loom_shape_binding *binding = &self->shapes[self->shape_count++];
   binding->name = name;
-  if (entry->kind != LOOM_ENTRY_LIST) {
-    LOOM_TRY(loom_entry_require_value(entry, self->error));
-    return parse_shape(entry->value, &binding->shape, self->error);
-  }
-  loom_text joined = {0};
-  for (int i = 0; i < entry->item_count; i++)
-    loom_text_format(&joined, "%s%s", i == 0 ? "" : "x", entry->items[i]);
-  loom_status status = loom_text_status(&joined, self->error);
-  if (status == LOOM_OK && entry->item_count > 0)
-    status = parse_shape(loom_text_string(&joined), &binding->shape, self->error);
-  loom_text_clear(&joined);
-  return status;
+  return loom_entry_shape(entry, &binding->shape, self->error);
 }
 
 static loom_status take_value(resolver *self, const loom_entry *entry, const loom_key *key,
@@ -128,6 +96,8 @@ static loom_status check_prefix(const char *prefix, loom_error *error) {
 }
 
 static loom_status take_entry(resolver *self, const loom_entry *entry) {
+  if (loom_operator_holds(entry))
+    return LOOM_OK;
   const loom_key *key = loom_key_find(entry->path);
   if (key == NULL)
     return check_section(entry, self->error);
@@ -199,6 +169,19 @@ static loom_status keep_one(loom_entries *entries, loom_key_id one, loom_key_id 
   return LOOM_OK;
 }
 
+/* Whether a workload that a flag names has replaced the file's own operator. */
+static bool replace_operator(loom_entries *entries) {
+  bool has_operator = false;
+  for (const loom_entry *entry = entries->first; entry != NULL; entry = entry->next) {
+    has_operator |= loom_operator_holds(entry);
+    if (has_operator && loom_entry_is_flag(entry) && strcmp(entry->path, "workload") == 0) {
+      loom_entries_drop(entries, entry->path, entry);
+      return true;
+    }
+  }
+  return false;
+}
+
 static loom_status drop_overridden(loom_entries *entries, loom_error *error) {
   for (const loom_entry *entry = entries->first; entry != NULL; entry = entry->next)
     if (entry->kind == LOOM_ENTRY_NULL && loom_entry_is_flag(entry))
@@ -206,7 +189,7 @@ static loom_status drop_overridden(loom_entries *entries, loom_error *error) {
   bool replaced = false;
   LOOM_TRY(keep_one(entries, LOOM_KEY_LOG, LOOM_KEY_LOGDIR, &replaced, error));
   static const loom_key_id sources[] = {LOOM_KEY_MODEL, LOOM_KEY_WORKLOAD, LOOM_KEY_NETWORK};
-  bool source_replaced = false;
+  bool source_replaced = replace_operator(entries);
   for (size_t one = 0; one < LOOM_COUNT(sources); one++) {
     for (size_t other = one + 1; other < LOOM_COUNT(sources); other++) {
       LOOM_TRY(keep_one(entries, sources[one], sources[other], &replaced, error));
@@ -369,6 +352,9 @@ loom_status loom_config_resolve_plain(unsigned command, loom_entries *entries,
   LOOM_TRY(take_entries(&self));
   *config = gather(&self);
   LOOM_TRY(gather_expected(entries, config, error));
+  LOOM_TRY(loom_operator_gather(entries, &config->notation, error));
+  if (config->notation != NULL)
+    config->workload = config->notation->name;
   LOOM_TRY(choose_plugins(&self, command, catalog, config));
   if ((command & LOOM_FOR_SOURCES) == 0 || config->network != NULL)
     return LOOM_OK;

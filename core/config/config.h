@@ -11,9 +11,10 @@
 
 /* Paths are as seen from the working directory, and NULL where none was given. */
 typedef struct loom_config {
-  const char *model, *workload; /* at most one */
-  const char *network;          /* instead of those: a built-in one, or "all" */
-  int member_count;             /* 0 but for "all", which has a config for each network */
+  const char *model, *workload;  /* at most one */
+  const loom_notation *notation; /* the workload if it is a map; `workload` is then its name */
+  const char *network;           /* instead of those: a built-in one, or "all" */
+  int member_count;              /* 0 but for "all", which has a config for each network */
   const struct loom_config *members;
   const char *export, *dtype;
   loom_bindings bindings;

@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 #include <yaml.h>
 
+#include "config/operator.h"
+#include "config/places.h"
 #include "loader/options.h"
 
 /* Far above any real config. They bound what a wrong file, or aliases of aliases, can cost. */
@@ -193,7 +195,9 @@ static loom_status read_member(reader *in, const char *name, yaml_mark_t mark,
   loom_entry entry = {
       .path = where.path == NULL ? name : loom_arena_format(arena, "%s.%s", where.path, name),
       .place = loom_arena_format(arena, "%s:%zu", in->path, mark.line + 1),
-      .folder = in->folder};
+      .folder = in->folder,
+      .file = in->path,
+      .column = (int)mark.column + 1};
   const loom_entry *earlier = entry.path == NULL ? NULL : find_earlier(in, entry.path);
   if (earlier != NULL && where.merged)
     return LOOM_OK;
@@ -211,6 +215,8 @@ static loom_status read_member(reader *in, const char *name, yaml_mark_t mark,
   } else {
     entry.kind = is_null(value) ? LOOM_ENTRY_NULL : LOOM_ENTRY_SCALAR;
     LOOM_TRY(read_scalar(in, value, &entry.value));
+    if (entry.path != NULL && strcmp(entry.path, LOOM_OPERATOR_TEXT_PATH) == 0)
+      entry.places = loom_scalar_places(value, in->text, in->length, arena);
   }
   return loom_entries_add(in->entries, entry, in->error);
 }

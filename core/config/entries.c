@@ -1,6 +1,7 @@
 /* The flat list of what a user wrote. */
 #include "config/entries.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -41,4 +42,41 @@ loom_status loom_entry_require_value(const loom_entry *entry, loom_error *error)
   if (entry->value[0] == '\0')
     return loom_fail(error, LOOM_BAD_INPUT, "%s has no value", entry->path);
   return LOOM_OK;
+}
+
+/* Extents stand between 'x' or ','. */
+static loom_status parse_shape(const char *text, loom_shape *shape, loom_error *error) {
+  *shape = (loom_shape){0};
+  if (strcmp(text, "scalar") == 0)
+    return LOOM_OK;
+  for (const char *at = text; shape->rank < LOOM_MAX_RANK && isdigit((unsigned char)*at);) {
+    char *end = NULL;
+    int64_t extent = shape->extents[shape->rank++] = strtoll(at, &end, 10);
+    if (extent < 1 || extent > LOOM_MAX_ELEMENTS || loom_shape_count(shape) < 0)
+      return loom_fail(error, LOOM_BAD_INPUT, "the shape %s is empty or too large", text);
+    if (*end == '\0')
+      return LOOM_OK;
+    if (strchr("xX,", *end) == NULL)
+      break;
+    at = end + 1 + strspn(end + 1, " ");
+  }
+  return loom_fail(error, LOOM_BAD_INPUT,
+                   "expected a shape of at most %d extents, such as 1x3x224x224, not '%s'",
+                   LOOM_MAX_RANK, text);
+}
+
+loom_status loom_entry_shape(const loom_entry *entry, loom_shape *shape, loom_error *error) {
+  *shape = (loom_shape){0};
+  if (entry->kind != LOOM_ENTRY_LIST) {
+    LOOM_TRY(loom_entry_require_value(entry, error));
+    return parse_shape(entry->value, shape, error);
+  }
+  loom_text joined = {0};
+  for (int i = 0; i < entry->item_count; i++)
+    loom_text_format(&joined, "%s%s", i == 0 ? "" : "x", entry->items[i]);
+  loom_status status = loom_text_status(&joined, error);
+  if (status == LOOM_OK && entry->item_count > 0)
+    status = parse_shape(loom_text_string(&joined), shape, error);
+  loom_text_clear(&joined);
+  return status;
 }

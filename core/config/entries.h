@@ -4,6 +4,7 @@
 
 #include "base/arena.h"
 #include "config/keys.h"
+#include "notation/notation.h"
 
 typedef enum loom_entry_kind {
   LOOM_ENTRY_SCALAR,
@@ -21,6 +22,9 @@ typedef struct loom_entry {
   const char *value;  /* of a scalar */
   int item_count;     /* of a list */
   const char **items;
+  const char *file;
+  int column;               /* of its key in that file */
+  const loom_place *places; /* of each byte of an operator's text; NULL for any other value */
 } loom_entry;
 
 /* Set `arena`, and zero the rest. A later entry overrides an earlier one. */
@@ -42,5 +46,7 @@ void loom_entries_drop(loom_entries *entries, const char *path, const loom_entry
 const char *loom_entry_locate(const loom_entry *entry, const char *path, loom_arena *arena);
 /* Fails unless the entry is a scalar that is not empty. */
 loom_status loom_entry_require_value(const loom_entry *entry, loom_error *error);
+/* From a list of extents, a value such as "1x3x224x224", or "scalar". */
+loom_status loom_entry_shape(const loom_entry *entry, loom_shape *shape, loom_error *error);
 
 #endif

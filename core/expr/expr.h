@@ -114,6 +114,9 @@ const loom_expr *loom_expr_map(loom_builder *builder, const loom_expr *expr, loo
 /* Puts values[v] for each variable v below `count`, all at once; a NULL entry stays as it is. */
 const loom_expr *loom_substitute(loom_builder *builder, const loom_expr *expr,
                                  const loom_expr *const *values, int count);
+/* Each read of tensor t becomes one of numbers[t]. */
+const loom_expr *loom_renumber_reads(loom_builder *builder, const loom_expr *expr,
+                                     const int *numbers);
 
 typedef struct loom_reads {
   int count;

@@ -173,3 +173,16 @@ void loom_find_reads(const loom_expr *const *exprs, int count, uint64_t tensors,
   for (int i = 0; i < count; i++)
     gather_reads(exprs[i], tensors, reads);
 }
+
+static const loom_expr *renumber(loom_builder *builder, const loom_expr *expr, void *numbers) {
+  expr = loom_expr_map(builder, expr, renumber, numbers);
+  if (expr->kind != LOOM_EXPR_READ)
+    return expr;
+  return loom_read(builder, expr->type.dtype, ((const int *)numbers)[expr->read.tensor],
+                   expr->read.component, expr->read.rank, expr->read.indices);
+}
+
+const loom_expr *loom_renumber_reads(loom_builder *builder, const loom_expr *expr,
+                                     const int *numbers) {
+  return renumber(builder, expr, (void *)numbers);
+}

@@ -1,0 +1,1 @@
+loom_add_stage(notation loom_graph)
