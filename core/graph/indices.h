@@ -15,6 +15,12 @@ static inline const loom_expr *loom_shifted(loom_builder *builder, const loom_ex
                     : loom_add(builder, index, loom_index(builder, offset));
 }
 
+/* outer * stride + inner */
+static inline const loom_expr *loom_strided(loom_builder *builder, const loom_expr *outer,
+                                            int64_t stride, const loom_expr *inner) {
+  return loom_add(builder, loom_times(builder, outer, stride), inner);
+}
+
 /* Rounds down. */
 static inline const loom_expr *loom_over(loom_builder *builder, const loom_expr *index,
                                          int64_t divisor) {

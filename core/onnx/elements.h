@@ -2,28 +2,14 @@
 #ifndef LOOM_ONNX_ELEMENTS_H
 #define LOOM_ONNX_ELEMENTS_H
 
-#include "onnx/node.h"
-
-/* Reads an edge at a point. The edge is NULL only once the node has failed. */
-static inline const loom_expr *loom_onnx_element(loom_onnx_node *node, loom_edge *edge,
-                                                 loom_point point) {
-  if (edge == NULL)
-    return loom_index(node->builder, 0);
-  return loom_layer_read(node->layer, loom_layer_operand(node->layer, edge), point);
-}
+#include "onnx/movement.h"
 
 /* Reads an edge at the element being computed, but at `index` along one axis. */
 static inline const loom_expr *loom_onnx_along(loom_onnx_node *node, loom_edge *edge, int axis,
                                                const loom_expr *index) {
   loom_point point = loom_layer_here(node->layer);
   point.at[axis] = index;
-  return loom_onnx_element(node, edge, point);
-}
-
-/* outer * stride + inner */
-static inline const loom_expr *loom_strided(loom_builder *builder, const loom_expr *outer,
-                                            int64_t stride, const loom_expr *inner) {
-  return loom_add(builder, loom_mul(builder, outer, loom_index(builder, stride)), inner);
+  return loom_onnx_read_at(node, edge, point);
 }
 
 /* Ends the layer with a sum over the variable that follows the shape's. */

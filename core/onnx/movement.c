@@ -63,6 +63,8 @@ bool loom_onnx_append_axes(loom_onnx_node *node, loom_shape *shape, const loom_s
 }
 
 const loom_expr *loom_onnx_read_at(loom_onnx_node *node, loom_edge *edge, loom_point point) {
+  if (edge == NULL)
+    return loom_index(node->builder, 0);
   return loom_layer_read(node->layer, loom_layer_operand(node->layer, edge), point);
 }
 

@@ -20,6 +20,7 @@ bool loom_onnx_check_index_tuples(loom_onnx_node *node, int first_axis, loom_sha
 bool loom_onnx_append_axes(loom_onnx_node *node, loom_shape *shape, const loom_shape *from,
                            int first, int end);
 
+/* The edge may be NULL once the node has failed. */
 const loom_expr *loom_onnx_read_at(loom_onnx_node *node, loom_edge *edge, loom_point point);
 /* Reads an edge of one element, whatever its rank. */
 const loom_expr *loom_onnx_read_only_element(loom_onnx_node *node, loom_edge *edge);

@@ -43,7 +43,7 @@ static loom_edge *split_heads(loom_onnx_node *node, loom_edge *x, const char *at
       loom_strided(node->builder, here.at[HEAD], shape.extents[LAST], here.at[LAST]);
   return loom_onnx_map(
       node, &shape,
-      loom_onnx_element(node, x, (loom_point){{here.at[BATCH], here.at[TOKEN], feature}}));
+      loom_onnx_read_at(node, x, (loom_point){{here.at[BATCH], here.at[TOKEN], feature}}));
 }
 
 /* Gives a result as many axes as the first input has. */
@@ -57,7 +57,7 @@ static loom_edge *join_heads(loom_onnx_node *node, loom_edge *x) {
   const loom_expr *width = loom_index(builder, extents[LAST]);
   loom_point source = {{here.at[0], loom_div(builder, here.at[2], width), here.at[1],
                         loom_mod(builder, here.at[2], width)}};
-  return loom_onnx_map(node, &shape, loom_onnx_element(node, x, source));
+  return loom_onnx_map(node, &shape, loom_onnx_read_at(node, x, source));
 }
 
 static loom_edge *append_to_past(loom_onnx_node *node, loom_edge *past, loom_edge *recent) {
@@ -147,13 +147,12 @@ static loom_edge *multiply(loom_onnx_node *node, loom_edge *left, loom_edge *rig
   loom_shape shape = left->shape, reduction = {0};
   shape.extents[LAST] = right->shape.extents[free_axis];
   loom_point at = loom_layer_here(node->layer);
-  at.at[HEAD] = loom_div(builder, at.at[HEAD],
-                         loom_index(builder, shape.extents[HEAD] / right->shape.extents[HEAD]));
+  at.at[HEAD] = loom_over(builder, at.at[HEAD], shape.extents[HEAD] / right->shape.extents[HEAD]);
   at.at[free_axis] = loom_variable(builder, LAST);
   at.at[right_axis] =
       loom_layer_reduce_axis(node->layer, &shape, &reduction, left->shape.extents[LAST]);
   const loom_expr *value = loom_onnx_along(node, left, LAST, at.at[right_axis]);
-  value = loom_mul(builder, value, loom_onnx_element(node, right, at));
+  value = loom_mul(builder, value, loom_onnx_read_at(node, right, at));
   return loom_onnx_finish(
       node, loom_layer_reduce(node->layer, "matmul", &shape, &reduction, LOOM_ADD, value));
 }
@@ -178,9 +177,7 @@ static const loom_expr *apply_mask(const attention *self, const loom_expr *score
               : hide_unless(builder, loom_cast(builder, LOOM_BOOL, element), score);
   if (covered.extents[LAST] == self->scores.extents[LAST])
     return score;
-  return hide_unless(builder,
-                     loom_less(builder, loom_variable(builder, LAST), loom_index(builder, length)),
-                     score);
+  return hide_unless(builder, loom_below(builder, loom_variable(builder, LAST), length), score);
 }
 
 /* A score after everything that hides keys. The queries are the last of the keys in a cache. */
@@ -193,7 +190,7 @@ static const loom_expr *masked(const attention *self, const loom_expr *score) {
     score = apply_mask(self, score);
   if (node->inputs[KEY_COUNTS] != NULL) {
     const loom_expr *count =
-        loom_onnx_element(node, node->inputs[KEY_COUNTS], loom_layer_here(node->layer));
+        loom_onnx_read_at(node, node->inputs[KEY_COUNTS], loom_layer_here(node->layer));
     first = loom_sub(builder, count, loom_index(builder, self->scores.extents[TOKEN]));
     visible = loom_less(builder, key, count);
   }
@@ -212,7 +209,7 @@ static loom_edge *adjust_scores(const attention *self, loom_edge *products, int6
   loom_onnx_node *node = self->node;
   loom_builder *builder = node->builder;
   const loom_expr *cap = loom_real(builder, self->softcap);
-  const loom_expr *score = loom_onnx_element(node, products, loom_layer_here(node->layer));
+  const loom_expr *score = loom_onnx_read_at(node, products, loom_layer_here(node->layer));
   score = loom_mul(builder, score, loom_real(builder, self->scale));
   if (last >= CAPPED && self->softcap > 0)
     score = loom_mul(builder, cap, loom_unary(builder, LOOM_TANH, loom_div(builder, score, cap)));
@@ -284,10 +281,10 @@ static const loom_expr *read_angle(loom_onnx_node *node, loom_edge *table, const
   loom_point at = {{extents[0] == 1 ? loom_index(builder, 0) : loom_variable(builder, BATCH),
                     loom_variable(builder, TOKEN), pair}};
   if (positions != NULL) {
-    const loom_expr *position = loom_onnx_element(node, positions, at);
+    const loom_expr *position = loom_onnx_read_at(node, positions, at);
     at = (loom_point){{loom_guard_index(builder, position, table->shape.extents[0]), pair}};
   }
-  return loom_onnx_element(node, table, at);
+  return loom_onnx_read_at(node, table, at);
 }
 
 /* own * cos - partner * sin for the first feature of a pair, and the sum for the second. */
@@ -334,13 +331,14 @@ static loom_edge *build_rotary_embedding(loom_onnx_node *node) {
     LOOM_REQUIRE(node, table->rank > 0 && table->extents[table->rank - 1] >= turned / 2,
                  "'%s' must have a value for each pair of features", node->inputs[i]->name);
   }
+  if (node->inputs[3] != NULL)
+    loom_onnx_check_indices(node, node->inputs[3], node->inputs[1]->shape.extents, 1);
   const loom_expr *value = loom_onnx_int(node, "interleaved", 0) != 0
                                ? rotate_neighbours(node, x)
                                : rotate_halves(node, x, turned / 2);
   if (turned < features)
-    value = loom_select(
-        builder, loom_less(builder, loom_variable(builder, LAST), loom_index(builder, turned)),
-        value, loom_onnx_read(node, x, &x->shape));
+    value = loom_select(builder, loom_below(builder, loom_variable(builder, LAST), turned), value,
+                        loom_onnx_read(node, x, &x->shape));
   return join_heads(node, loom_onnx_map(node, &x->shape, value));
 }
 

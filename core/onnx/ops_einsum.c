@@ -154,7 +154,7 @@ static loom_edge *contract(equation *self, const term *factors, int count, const
       bool broadcasts = factor->edge->shape.extents[axis] != self->extents[label];
       point.at[axis] = broadcasts ? loom_index(node->builder, 0) : indices[label];
     }
-    const loom_expr *value = loom_onnx_element(node, factor->edge, point);
+    const loom_expr *value = loom_onnx_read_at(node, factor->edge, point);
     product = product == NULL ? value : loom_mul(node->builder, product, value);
   }
   return loom_onnx_finish(

@@ -1,11 +1,10 @@
 /* The classification losses. Scores have the classes on axis 1, which labels lack. */
-#include <string.h>
-
 #include "graph/normalise.h"
 #include "onnx/elements.h"
 #include "onnx/ops.h"
 
 enum { SCORES, LABELS, WEIGHTS };
+enum { MEAN, SUM, NONE };
 
 static bool check_shapes(loom_onnx_node *node) {
   const loom_edge *weights = node->inputs[WEIGHTS];
@@ -31,13 +30,13 @@ static const loom_expr *weighted(loom_onnx_node *node, loom_edge *log_probabilit
   const loom_expr *value =
       node->inputs[WEIGHTS] == NULL
           ? loom_real(builder, 1)
-          : loom_onnx_element(node, node->inputs[WEIGHTS], (loom_point){{chosen}});
+          : loom_onnx_read_at(node, node->inputs[WEIGHTS], (loom_point){{chosen}});
   if (log_probabilities != NULL) {
     loom_point at = {{loom_variable(builder, 0), chosen}};
     for (int axis = 1; axis < labels->shape.rank; axis++)
       at.at[axis + 1] = loom_variable(builder, axis);
     value = loom_mul(builder, value,
-                     loom_unary(builder, LOOM_NEG, loom_onnx_element(node, log_probabilities, at)));
+                     loom_unary(builder, LOOM_NEG, loom_onnx_read_at(node, log_probabilities, at)));
   }
   const Onnx__AttributeProto *ignored =
       loom_onnx_attribute(node, "ignore_index", ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__INT);
@@ -51,15 +50,15 @@ static const loom_expr *weighted(loom_onnx_node *node, loom_edge *log_probabilit
 static loom_edge *negative_log_likelihood(loom_onnx_node *node, loom_edge *log_probabilities) {
   loom_layer *layer = node->layer;
   const loom_shape *shape = &node->inputs[LABELS]->shape, scalar = {0};
-  const char *reduction = loom_onnx_string(node, "reduction", "mean");
+  int reduction =
+      loom_onnx_choice(node, "reduction", (const char *[]){"mean", "sum", "none", NULL});
   const loom_expr *loss = weighted(node, log_probabilities);
-  if (strcmp(reduction, "none") == 0)
+  if (reduction == NONE)
     return loom_onnx_map(node, shape, loss);
   loom_rows all = {*shape, loom_axes_from(0, shape->rank), .drops_axes = true};
   int total = loom_rows_reduce(layer, "sum", &all, LOOM_ADD, loss);
-  if (strcmp(reduction, "sum") == 0)
+  if (reduction == SUM)
     return loom_onnx_finish(node, total);
-  LOOM_REQUIRE(node, strcmp(reduction, "mean") == 0, "'reduction' must be none, sum or mean");
   int weight = loom_rows_reduce(layer, "weight", &all, LOOM_ADD, weighted(node, NULL));
   return loom_onnx_map(node, &scalar,
                        loom_div(node->builder, loom_layer_broadcast(layer, total, &scalar),

@@ -135,7 +135,7 @@ static member member_of(const contest *self, const loom_expr *block) {
   if (length % self->block == 0)
     return (member){position, loom_integer(builder, LOOM_BOOL, true)};
   return (member){loom_min(builder, position, loom_index(builder, length - 1)),
-                  loom_less(builder, position, loom_index(builder, length))};
+                  loom_below(builder, position, length)};
 }
 
 /* How many of its block precede each element. */
@@ -143,7 +143,7 @@ static loom_edge *rank_in_blocks(const contest *self) {
   loom_onnx_node *node = self->node;
   loom_builder *builder = node->builder;
   entry own = {.position = loom_variable(builder, self->axis)};
-  member other = member_of(self, loom_div(builder, own.position, loom_index(builder, self->block)));
+  member other = member_of(self, loom_over(builder, own.position, self->block));
   own.value = loom_onnx_along(node, self->values, self->axis, own.position);
   entry rival = {loom_onnx_along(node, self->values, self->axis, other.position), other.position};
   const loom_expr *loses =
@@ -169,7 +169,7 @@ static loom_edge *find_winners(const contest *self, loom_edge *ranks, const loom
 static loom_edge *take(const contest *self, loom_edge *from, loom_edge *positions,
                        const loom_shape *shape) {
   loom_onnx_node *node = self->node;
-  const loom_expr *position = loom_onnx_element(node, positions, loom_layer_here(node->layer));
+  const loom_expr *position = loom_onnx_read_at(node, positions, loom_layer_here(node->layer));
   position = loom_guard_index(node->builder, position, self->shape.extents[self->axis]);
   return loom_onnx_map(node, shape, loom_onnx_along(node, from, self->axis, position));
 }

@@ -39,7 +39,7 @@ struct recurrence {
 };
 
 static const loom_expr *state_of(recurrence *self, loom_edge *edge) {
-  return loom_onnx_element(self->node, edge, loom_layer_here(self->node->layer));
+  return loom_onnx_read_at(self->node, edge, loom_layer_here(self->node->layer));
 }
 
 /* The unit being computed, in the gate's part of an axis. */
@@ -54,7 +54,7 @@ static const loom_expr *add_entry(recurrence *self, const loom_expr *sum, int in
   if (self->node->inputs[input] == NULL)
     return sum;
   const loom_expr *entry =
-      loom_onnx_element(self->node, self->node->inputs[input],
+      loom_onnx_read_at(self->node, self->node->inputs[input],
                         (loom_point){{loom_index(self->builder, self->direction), index}});
   return loom_add(self->builder, sum,
                   factor == NULL ? entry : loom_mul(self->builder, entry, factor));
@@ -65,10 +65,10 @@ static void project_inputs(recurrence *self) {
   loom_shape shape = {3, {self->steps, self->batch, self->kind->gates * self->size}};
   loom_point here = loom_layer_here(node->layer);
   const loom_expr *direction = loom_index(self->builder, self->direction);
-  const loom_expr *x = loom_onnx_element(
+  const loom_expr *x = loom_onnx_read_at(
       node, node->inputs[X],
       (loom_point){{here.at[self->batch_first], here.at[!self->batch_first], here.at[3]}});
-  const loom_expr *weight = loom_onnx_element(node, node->inputs[INPUT_WEIGHTS],
+  const loom_expr *weight = loom_onnx_read_at(node, node->inputs[INPUT_WEIGHTS],
                                               (loom_point){{direction, here.at[2], here.at[3]}});
   self->projected = loom_onnx_sum(node, "matmul", &shape, node->inputs[X]->shape.extents[2],
                                   loom_mul(self->builder, x, weight));
@@ -80,7 +80,7 @@ static loom_edge *project_state(recurrence *self, loom_edge *state, int first, i
   const loom_expr *inner = loom_variable(self->builder, 2);
   const loom_expr *value = loom_onnx_along(node, state, 1, inner);
   loom_point at = {{loom_index(self->builder, self->direction), unit_in(self, first), inner}};
-  value = loom_mul(self->builder, value, loom_onnx_element(node, node->inputs[STATE_WEIGHTS], at));
+  value = loom_mul(self->builder, value, loom_onnx_read_at(node, node->inputs[STATE_WEIGHTS], at));
   return loom_onnx_sum(node, "matmul", &(loom_shape){2, {self->batch, count * self->size}},
                        self->size, value);
 }
@@ -88,7 +88,7 @@ static loom_edge *project_state(recurrence *self, loom_edge *state, int first, i
 static const loom_expr *input_share(recurrence *self, int gate) {
   loom_point at = {{loom_index(self->builder, self->time), loom_variable(self->builder, 0),
                     unit_in(self, gate)}};
-  return add_entry(self, loom_onnx_element(self->node, self->projected, at), BIASES, at.at[2],
+  return add_entry(self, loom_onnx_read_at(self->node, self->projected, at), BIASES, at.at[2],
                    NULL);
 }
 
@@ -197,7 +197,7 @@ static loom_edge *first_state(recurrence *self, int input) {
   loom_point at = {.at[2] = loom_variable(self->builder, 1)};
   at.at[self->batch_first] = loom_index(self->builder, self->direction);
   at.at[!self->batch_first] = loom_variable(self->builder, 0);
-  return loom_onnx_map(node, &self->state, loom_onnx_element(node, node->inputs[input], at));
+  return loom_onnx_map(node, &self->state, loom_onnx_read_at(node, node->inputs[input], at));
 }
 
 /* Writes each time's output into every `directions`th place of `outputs`. */
@@ -235,7 +235,7 @@ static loom_edge *stack(recurrence *self, loom_edge *const *states, int64_t coun
     const loom_expr *start = loom_index(builder, i * width);
     const loom_expr *place = loom_sub(builder, here.at[0], start);
     const loom_expr *part =
-        loom_onnx_element(node, stacks[i],
+        loom_onnx_read_at(node, stacks[i],
                           width == 1 ? (loom_point){{here.at[1], here.at[2]}}
                                      : (loom_point){{place, here.at[1], here.at[2]}});
     value =
@@ -259,7 +259,7 @@ static loom_edge *arrange(recurrence *self, loom_edge *const *states, bool has_s
   shape.extents[shape.rank - 1] = self->size;
   loom_point at = {{loom_strided(builder, time, self->directions, loom_variable(builder, axis)),
                     loom_variable(builder, batch_axis), loom_variable(builder, shape.rank - 1)}};
-  return loom_onnx_map(node, &shape, loom_onnx_element(node, stacked, at));
+  return loom_onnx_map(node, &shape, loom_onnx_read_at(node, stacked, at));
 }
 
 static void read_activations(recurrence *self) {
@@ -278,12 +278,11 @@ static void read_activations(recurrence *self) {
 
 static void read_attributes(recurrence *self) {
   loom_onnx_node *node = self->node;
-  const char *direction = loom_onnx_string(node, "direction", "forward");
-  self->reverse = strcmp(direction, "reverse") == 0;
-  self->directions = strcmp(direction, "bidirectional") == 0 ? 2 : 1;
-  loom_layer_require(node->layer,
-                     self->reverse || self->directions == 2 || strcmp(direction, "forward") == 0,
-                     "'direction' must be forward, reverse or bidirectional");
+  enum { FORWARD, REVERSE, BOTH };
+  int direction = loom_onnx_choice(node, "direction",
+                                   (const char *[]){"forward", "reverse", "bidirectional", NULL});
+  self->reverse = direction == REVERSE;
+  self->directions = direction == BOTH ? 2 : 1;
   self->batch_first = loom_onnx_int(node, "layout", 0) != 0;
   self->clip = loom_onnx_float(node, "clip", INFINITY);
   self->steps = node->inputs[X]->shape.extents[self->batch_first];

@@ -170,13 +170,6 @@ static loom_edge *build_global_max_pool(loom_onnx_node *node) {
   return pool_globally(node, maximum);
 }
 
-static loom_edge *build_global_lp_pool(loom_onnx_node *node) {
-  int64_t p = loom_onnx_int(node, "p", 2);
-  if (p != 1 && p != 2)
-    return loom_onnx_refuse(node, "a 'p' other than 1 and 2");
-  return pool_globally(node, p == 1 ? sum_of_sizes : euclidean_norm);
-}
-
 #define REDUCTION                                                                                  \
   .since_opset = 1, .inputs = 1, .optional_inputs = 1, .any_type = true, .follows_layout = true,   \
   .takes_empty = true
@@ -198,7 +191,5 @@ const loom_onnx_op loom_onnx_reduce_ops[] = {
      .build = build_global_average_pool},
     {"GlobalMaxPool", .since_opset = 1, .inputs = 1, .follows_layout = true,
      .build = build_global_max_pool},
-    {"GlobalLpPool", .since_opset = 2, .inputs = 1, .follows_layout = true,
-     .limits = "`p` is 1 or 2", .build = build_global_lp_pool},
     {0},
 };

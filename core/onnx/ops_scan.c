@@ -56,7 +56,7 @@ static loom_edge *run_scan(const scan *self, loom_edge *x) {
     return loom_onnx_finish(node, fold_block(self, x, &x->shape, loom_index(builder, 0), end));
   scan of_blocks = {node, self->op, self->axis, .exclusive = true};
   loom_edge *carries = run_scan(&of_blocks, block_totals(self, x));
-  const loom_expr *block = loom_div(builder, step, loom_index(builder, BLOCK));
+  const loom_expr *block = loom_over(builder, step, BLOCK);
   const loom_expr *own =
       loom_layer_broadcast(node->layer, fold_block(self, x, &x->shape, block, end), &x->shape);
   return loom_onnx_map(

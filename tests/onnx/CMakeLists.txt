@@ -21,3 +21,10 @@ target_compile_definitions(test_onnx_docs PRIVATE
 find_path(LOOM_ONNX_TEST_DATA pytorch-converted PATH_SUFFIXES share/libonnx-testdata/data REQUIRED)
 loom_add_test(test_onnx_cases loom_onnx loom_test_compiled)
 target_compile_definitions(test_onnx_cases PRIVATE ONNX_TEST_DATA="${LOOM_ONNX_TEST_DATA}")
+
+add_library(loom_test_compiled_model STATIC ../support/compiled_model.c)
+target_link_libraries(loom_test_compiled_model PUBLIC loom_test_models loom_test_compiled)
+loom_sanitize(loom_test_compiled_model)
+
+loom_add_test(test_onnx_normalise loom_test_compiled_model)
+loom_add_test(test_onnx_reduce loom_test_compiled_model)
