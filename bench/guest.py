@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from native import Array, BenchError
+from native import Array, BenchError, repeater
 from product import BUILD, CORES, open_module, run_main
 from timing import Contestant, time_in_turns
 
@@ -132,6 +132,7 @@ def measure_settings(loomtune: Path, folder: Path) -> None:
 def first_result(folder: Path, model: Path | None) -> tuple[float, int]:
     """The seconds and the peak memory that it takes the module, or ONNX Runtime on `model`."""
     inputs, outputs = make_tensors(folder, "inputs"), make_tensors(folder, "outputs")
+    repeater("repeat_module")  # builds the loops, which is no part of the start
     resident, start = memory_bytes("VmRSS"), time.perf_counter()
     with contextlib.ExitStack() as stack:
         if model is None:

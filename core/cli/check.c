@@ -65,7 +65,7 @@ static void add_notes(const loom_verdict *verdict, const loom_recalled_source *s
     loom_terminal_print(stderr,
                         "loomtune: note: for %d layer%s only the weights' checksums were checked; "
                         "the reference needs the original constants: name the module's source with "
-                        "--model FILE.onnx (and any --const), --network or --workload\n",
+                        "--model FILE.onnx (and any --const), --network, --workload or --config\n",
                         unchecked, unchecked == 1 ? "" : "s");
 }
 

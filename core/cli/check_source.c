@@ -61,7 +61,7 @@ loom_status loom_source_remember(const loom_config *config, loom_network *networ
     add_path(root, "model", config->model);
   if (config->model != NULL && take_fingerprint(config->model, fingerprint))
     cJSON_AddStringToObject(root, "fingerprint", fingerprint);
-  if (config->workload != NULL)
+  if (config->workload != NULL && config->notation == NULL) /* else it is a mere name */
     cJSON_AddStringToObject(root, "workload", config->workload);
   if (config->network != NULL)
     cJSON_AddStringToObject(root, "network", config->network);
@@ -144,8 +144,10 @@ static bool has_source(const loom_config *config) {
 static void override(loom_config *config, const loom_config *given) {
   loom_bindings bindings = config->bindings;
   if (has_source(given))
-    *config = (loom_config){
-        .model = given->model, .workload = given->workload, .network = given->network};
+    *config = (loom_config){.model = given->model,
+                            .workload = given->workload,
+                            .notation = given->notation,
+                            .network = given->network};
   if (bindings.batch_size == 0)
     bindings.batch_size = given->bindings.batch_size;
   if (given->bindings.shape_count > 0) {
