@@ -8,6 +8,7 @@
 #include "config/config.h"
 #include "config/document.h"
 #include "config/flags.h"
+#include "measure/measure.h"
 
 #define FLAGS(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define SOURCE "workload: matmul:m=8,n=8,k=8\n"
@@ -145,6 +146,81 @@ static void the_ready_pipelines_are_valid(void **state) {
   assert_ok(resolve_file(f, CONFIGS "/cpu.yaml", FLAGS("--model", "m.onnx")), &f->error);
 }
 
+static void a_network_names_its_log_after_the_targets_model(void **state) {
+  const loom_config *config = accept(*state, SOURCE, FLAGS("--network", "bert"));
+  assert_null(config->workload);
+  assert_string_equal(config->log, "tmp_logs/autoscheduler/unknown/bert-B1-float32.json");
+  config = accept(*state, "network: resnet_50\nlogdir: logs/\ntarget: {model: old}\n",
+                  FLAGS("--batch-size=4", "--target=llvm -model=platinum-8124m"));
+  assert_string_equal(config->log,
+                      "sub/logs/autoscheduler/platinum-8124m/resnet_50-B4-float32.json");
+  config = accept(*state, "network: all\nexport: a.onnx\n", FLAGS("--model=m.onnx"));
+  assert_true(config->network == NULL && config->export == NULL && config->member_count == 0);
+}
+
+static void all_gives_each_network_its_own_paths(void **state) {
+  const char *yaml = "network: all\nlogdir: /l\nnetworks: {bert: {log: /b.json, output: /b}}\n";
+  const loom_config *each = accept(*state, yaml, FLAGS("--export=n.onnx"))->members;
+  assert_string_equal(each[0].log, "/l/autoscheduler/unknown/resnet_50-B1-float32.json");
+  assert_string_equal(each[1].export, "n-mobilenet_v2.onnx");
+  assert_string_equal(each[2].log, "/b.json");
+  assert_string_equal(each[2].output, "/b");
+  each = accept(*state, yaml, FLAGS("--output=out", "--export=nets/", "--log=one.json"))->members;
+  assert_string_equal(each[2].output, "out/bert");
+  assert_string_equal(each[2].export, "nets/bert.onnx");
+  assert_string_equal(each[0].log, "one.json");
+  assert_string_equal(each[2].log, "one.json");
+}
+
+static void a_networks_section_beats_the_file_but_not_a_flag(void **state) {
+  const char *yaml =
+      "networks: {bert: {budget: {trials: 7}}}\nnetwork: bert\nbudget: {trials: 5}\n";
+  const struct {
+    const char *const *flags;
+    int64_t trials;
+  } cases[] = {
+      {NULL, 7},
+      {FLAGS("--network=resnet_50"), 5},
+      {FLAGS("--trials=3"), 3},
+      {FLAGS("--set=networks.bert.budget.trials=9", "--trials=3"), 9},
+      {FLAGS("--set=networks=null"), 5},
+      {FLAGS("--set=budget.trials=null"), -1},
+  };
+  for (size_t i = 0; i < LOOM_COUNT(cases); i++)
+    assert_int_equal(accept(*state, yaml, cases[i].flags)->tuning.trials, cases[i].trials);
+}
+
+typedef struct benchmark {
+  int64_t trials[3], repeat;
+  double min_repeat_ms[3];
+  const char *timing;
+} benchmark;
+
+static void assert_benchmark(const loom_config *config, const benchmark *expected) {
+  const char *const networks[] = {"resnet_50", "mobilenet_v2", "bert"};
+  assert_int_equal(config->member_count, LOOM_COUNT(networks));
+  for (size_t i = 0; i < LOOM_COUNT(networks); i++) {
+    const loom_tuning *tuning = &config->members[i].tuning;
+    const loom_options *runner = tuning->runner.options;
+    assert_string_equal(config->members[i].network, networks[i]);
+    assert_true(tuning->trials == expected->trials[i] && tuning->seconds == 0);
+    assert_int_equal(loom_options_integer(runner, "repeat"), expected->repeat);
+    assert_true(loom_options_real(runner, "min_repeat_ms") == expected->min_repeat_ms[i]);
+    assert_true(loom_options_real(runner, "timeout") == 10);
+    assert_string_equal(loom_timing_mode(runner, true), expected->timing);
+  }
+}
+
+static void the_tlcbench_configs_carry_its_settings(void **state) {
+  fixture *f = *state;
+  assert_ok(resolve_file(f, CONFIGS "/tlcbench-cpu.yaml", NULL), &f->error);
+  assert_benchmark(&f->config, &(benchmark){{22000, 16000, 12000}, 10, {0}, "cold"});
+  assert_int_equal(resolve_file(f, CONFIGS "/tlcbench-gpu.yaml", NULL), LOOM_BAD_INPUT);
+  assert_contains(f->error.text, "The plugin 'cuda' is not installed");
+  assert_ok(resolve_file(f, CONFIGS "/tlcbench-gpu.yaml", FLAGS("--target=llvm")), &f->error);
+  assert_benchmark(&f->config, &(benchmark){{20000, 16000, 12000}, 1, {300, 300, 450}, "warm"});
+}
+
 static void a_bad_file_is_refused_with_line_and_cause(void **state) {
   fixture *f = *state;
   const char *const cases[][2] = {
@@ -169,6 +245,15 @@ static void a_bad_file_is_refused_with_line_and_cause(void **state) {
       {"jobs: 0", "a.yaml:2: jobs: must be at least 1"},
       {"prefix: a-b", "a.yaml:2: prefix: expected a C identifier"},
       {"shape: {x: 1x0}", "a.yaml:2: the shape 1x0 is empty"},
+      {"network: bert", "give workload or network, not both"},
+      {"export: a.onnx", "a.yaml:2: only a built-in network can be exported"},
+      {"networks: [bert]", "a.yaml:2: networks takes a map"},
+      {"networks: {bert: 12000}", "a.yaml:2: networks.bert takes a map"},
+      {"networks:\n  resnet50: {}",
+       "a.yaml:3: unknown network 'resnet50'; the nearest is 'resnet_50'"},
+      {"networks:\n  bert: {trials: 1}",
+       "a.yaml:3: unknown key 'trials'; the nearest is 'budget.trials'"},
+      {"networks: {bert: {model: m.onnx}}", "a.yaml:2: model cannot be set for one network"},
       {"model: m.onnx", "give model or workload, not both"},
       {"plugin_paths: [absent]", "a.yaml:2: cannot read plugins from sub/absent"},
       {"seed: 1\nseed: 2", "a.yaml:3: duplicate key 'seed', first given at sub/a.yaml:2"},
@@ -206,6 +291,9 @@ static void a_bad_flag_is_refused_by_name(void **state) {
       {"--set", "seed", "--set: expected KEY.PATH=VALUE"},
       {"--set", "sed=1", "--set: unknown key 'sed'; the nearest is 'seed'"},
       {"--log=a", "--logdir=b", "give log or logdir, not both"},
+      {"--network", "resnet50",
+       "--network: network: unknown value 'resnet50'; the nearest is 'resnet_50'"},
+      {"--network=bert", "--target=llvm -model=../x", "-model names a folder of logs"},
       {"--dtype", "float16", "--dtype: dtype: unknown value 'float16'"},
   };
   for (size_t i = 0; i < LOOM_COUNT(cases); i++) {
@@ -226,6 +314,10 @@ int main(void) {
       TEST(a_target_string_sets_options_and_threads),
       TEST(files_are_read_as_editors_save_them),
       TEST(the_ready_pipelines_are_valid),
+      TEST(a_network_names_its_log_after_the_targets_model),
+      TEST(all_gives_each_network_its_own_paths),
+      TEST(a_networks_section_beats_the_file_but_not_a_flag),
+      TEST(the_tlcbench_configs_carry_its_settings),
       TEST(a_bad_file_is_refused_with_line_and_cause),
       TEST(a_bad_flag_is_refused_by_name),
   };

@@ -161,6 +161,19 @@ static void several_builders_share_a_batch(void **state) {
   assert_int_equal(f->results[0]->run_count, 5);
 }
 
+/* A busy machine only makes the batch last longer. */
+static void each_of_the_repeats_lasts_min_repeat_ms(void **state) {
+  fixture *f = *state;
+  set(f, f->runner_options, "repeat", "10");
+  set(f, f->runner_options, "min_repeat_ms", "30");
+  set(f, f->runner_options, "timeout", "100s");
+  assert_ok(start(f), &f->error);
+  double started = loom_clock_seconds();
+  measure(f, "right", 1);
+  assert_int_equal(f->results[0]->run_count, 10);
+  assert_true(loom_clock_seconds() - started >= 10 * 0.030);
+}
+
 static void only_one_winner_gets_below_the_incumbent(void **state) {
   fixture *f = *state;
   measure(f, "slow", 1);
@@ -264,6 +277,7 @@ int main(void) {
       MEASURE_TEST(each_fault_is_a_result_and_the_batch_goes_on),
       MEASURE_TEST(real_code_passes_with_cold_weights),
       MEASURE_TEST(several_builders_share_a_batch),
+      MEASURE_TEST(each_of_the_repeats_lasts_min_repeat_ms),
       MEASURE_TEST(only_one_winner_gets_below_the_incumbent),
       MEASURE_TEST(a_time_on_record_from_a_slower_moment_crowns_no_loser),
       MEASURE_TEST(a_time_on_record_from_a_faster_moment_stops_no_winner),

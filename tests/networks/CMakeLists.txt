@@ -1,0 +1,2 @@
+loom_add_test(test_networks loom_networks)
+loom_add_test(test_onnx_writer loom_onnx)
