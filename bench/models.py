@@ -96,12 +96,14 @@ def run_module(
 def compare(program: Path, case: Case, batch: int, work: Path) -> tuple[str, float]:
     """Returns the table's figures, and the error over the largest output."""
     module = work / "module"
-    # A folder with no logs, so that every schedule is the default one.
-    logs = ("--logdir", work) if case.source[0] == "--network" else ()
+    flags = [*case.source, "--batch-size", str(batch), "--output", module]
+    if case.source[0] == "--network":  # a folder with no logs, so schedules are the default ones
+        flags += ["--logdir", work]
+    for port in case.inputs:
+        if port.kind == "tokens":  # the length may be symbolic too
+            flags += ["--shape", f"{port.name}={batch}x{port.shape[0]}"]
     start = time.perf_counter()
-    answer = call(
-        program, "compile", *case.source, *logs, "--batch-size", str(batch), "--output", module
-    )
+    answer = call(program, "compile", *flags)
     seconds = time.perf_counter() - start
     arrays = make_inputs(case.inputs, batch)
     ours = run_module(program, module, arrays)
