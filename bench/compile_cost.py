@@ -116,7 +116,7 @@ def measure(program: Path, size: Size, folder: Path) -> Cost:
     # A child's peak counts its parent's, so the weights must never be in this process.
     with ProcessPoolExecutor(1) as pool:
         weight_bytes = pool.submit(write_model, size, model).result()
-    command = [program.absolute(), "compile", "--model", model, "--output", folder / "module"]
+    command = [str(program.absolute()), "compile", f"--model={model}", f"--output={folder}/module"]
     start = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as child:
         _, status, usage = os.wait4(child.pid, 0)
