@@ -1,7 +1,7 @@
 /* The canonical text of a compute. Logs store it and keys hash it, so it can only be extended.
  *
  *   compute    = tensor {";" tensor}
- *   tensor     = role shape ["over" shape] component {component}
+ *   tensor     = role shape ["within" shape] ["over" shape] component {component}
  *   component  = ":" dtype ["=" expr ["from" expr "by" expr]]       value, identity, combiner
  *   shape      = "[" [integer {"," integer}] "]"
  *   expr       = integer | "#" the float32's 8 hex digits | "v" integer
@@ -74,6 +74,8 @@ void loom_compute_write(const loom_compute *compute, loom_text *text) {
     const loom_tensor *tensor = &compute->tensors[t];
     loom_text_format(text, "%s", t > 0 ? "; " : "");
     write_shape(role_names[tensor->role], &tensor->shape, text);
+    if (tensor->within.rank > 0)
+      write_shape(" within", &tensor->within, text);
     if (tensor->reduction.rank > 0)
       write_shape(" over", &tensor->reduction, text);
     for (int c = 0; c < tensor->component_count; c++) {
@@ -245,6 +247,8 @@ static void parse_tensor(parser *in, loom_tensor *tensor) {
     expected(in, "input, constant, stage or output");
   tensor->role = (loom_role)role;
   parse_shape(in, &tensor->shape);
+  if (accept(in, "within"))
+    parse_shape(in, &tensor->within);
   if (accept(in, "over"))
     parse_shape(in, &tensor->reduction);
   const char *combiners[LOOM_MAX_COMPONENTS] = {0};

@@ -4,6 +4,18 @@
 #include <math.h>
 #include <string.h>
 
+int64_t loom_stored_offset(const loom_tensor *tensor, int64_t offset) {
+  const loom_shape *stored = loom_stored_shape(tensor);
+  if (stored == &tensor->shape)
+    return offset;
+  int64_t place = 0, stride = 1;
+  for (int axis = stored->rank - 1; axis >= 0; stride *= stored->extents[axis--]) {
+    place += offset % tensor->shape.extents[axis] * stride;
+    offset /= tensor->shape.extents[axis];
+  }
+  return place;
+}
+
 int loom_compute_add(loom_builder *builder, loom_compute *compute, const loom_tensor *tensor) {
   if (compute->tensor_count == LOOM_MAX_TENSORS)
     loom_builder_fail(builder, LOOM_UNSUPPORTED, "a task has over %d tensors", LOOM_MAX_TENSORS);

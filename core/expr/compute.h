@@ -31,6 +31,9 @@ typedef struct loom_tensor {
   const loom_expr *values[LOOM_MAX_COMPONENTS];
   const loom_expr *identities[LOOM_MAX_COMPONENTS];
   const loom_expr *combiners[LOOM_MAX_COMPONENTS];
+  /* Rank 0, or for an input or an output that is a slice of something larger: the shape in whose
+   * first corner it lies, which sets its strides. The elements in between belong to others. */
+  loom_shape within;
 } loom_tensor;
 
 /* A stage reads only tensors before it. Ready for use when zeroed. */
@@ -41,6 +44,20 @@ typedef struct loom_compute {
 
 static inline bool loom_is_placeholder(const loom_tensor *tensor) {
   return tensor->role == LOOM_ROLE_INPUT || tensor->role == LOOM_ROLE_CONSTANT;
+}
+
+/* The shape whose row-major strides the tensor has in memory. */
+static inline const loom_shape *loom_stored_shape(const loom_tensor *tensor) {
+  bool is_slice = tensor->within.rank > 0 && tensor->role != LOOM_ROLE_INTERNAL;
+  return is_slice ? &tensor->within : &tensor->shape;
+}
+
+/* Where in memory the element with this row-major offset lies. */
+int64_t loom_stored_offset(const loom_tensor *tensor, int64_t offset);
+
+/* The elements in memory from the tensor's first to its last. */
+static inline int64_t loom_stored_count(const loom_tensor *tensor) {
+  return loom_stored_offset(tensor, loom_shape_count(&tensor->shape) - 1) + 1;
 }
 
 static inline int loom_axis_count(const loom_tensor *tensor) {

@@ -137,6 +137,10 @@ void loom_compute_print(const loom_compute *compute, loom_text *text) {
     } else {
       print_stage(tensor, &names, text);
     }
+    if (tensor->within.rank > 0) {
+      loom_text_format(text, ", stored within ");
+      loom_shape_print(&tensor->within, text);
+    }
     loom_text_format(text, "\n");
   }
 }

@@ -43,8 +43,13 @@ static inline value evaluate(loom_reference *reference, const loom_expr *expr, c
   return evaluate_node(reference, expr, at);
 }
 
+/* Placeholders are read where they lie; the evaluator keeps its own stages without gaps. */
+static const loom_shape *held_shape(const loom_tensor *tensor) {
+  return loom_is_placeholder(tensor) ? loom_stored_shape(tensor) : &tensor->shape;
+}
+
 static int64_t offset_of(loom_reference *reference, const loom_expr *read, const point *at) {
-  const loom_shape *shape = &reference->compute->tensors[read->read.tensor].shape;
+  const loom_shape *shape = held_shape(&reference->compute->tensors[read->read.tensor]);
   int64_t offset = 0;
   for (int axis = 0; axis < shape->rank; axis++) {
     int64_t index = evaluate(reference, read->read.indices[axis], at).integer;
@@ -146,7 +151,7 @@ static bool find_strides(const loom_compute *compute, const loom_expr *read, uin
   for (int axis = read->read.rank - 1; axis >= 0; axis--) {
     if (!add_strides(read->read.indices[axis], scale, axes, found->strides))
       return false;
-    scale *= (uint64_t)compute->tensors[read->read.tensor].shape.extents[axis];
+    scale *= (uint64_t)held_shape(&compute->tensors[read->read.tensor])->extents[axis];
   }
   return true;
 }
@@ -306,9 +311,11 @@ static void fill_rows(loom_reference *reference, const loom_tensor *stage, void 
   do {
     at.axes[last] = 0;
     int64_t start = moves ? offset_of(reference, expr, &at) : 0;
+    int64_t row = loom_stored_offset(stage, offset);
+    offset += length;
     for (int64_t i = 0; i < length; i++) {
       at.axes[last] = i;
-      put(data, stage->dtypes[0], offset++,
+      put(data, stage->dtypes[0], row + i,
           moves ? element(reference, expr->read.tensor, expr->read.component,
                           start + i * source.strides[last])
                 : evaluate(reference, expr, &at));
@@ -324,7 +331,8 @@ static void fill_output(loom_reference *reference, int tensor, void *data) {
   }
   int64_t count = loom_shape_count(&stage->shape);
   for (int64_t offset = 0; offset < count; offset++)
-    put(data, stage->dtypes[0], offset, element(reference, tensor, 0, offset));
+    put(data, stage->dtypes[0], loom_stored_offset(stage, offset),
+        element(reference, tensor, 0, offset));
 }
 
 loom_status loom_reference_run(const loom_compute *compute, void *const *data, loom_error *error) {

@@ -78,7 +78,18 @@ static bool has_valid_form(const loom_tensor *tensor) {
          tensor->component_count >= 1 && tensor->component_count <= most_components;
 }
 
+static bool fits_within(const loom_tensor *tensor) {
+  const loom_shape *within = &tensor->within;
+  bool fits = within->rank == tensor->shape.rank && loom_shape_count(within) > 0 &&
+              tensor->role != LOOM_ROLE_CONSTANT;
+  for (int axis = 0; fits && axis < within->rank; axis++)
+    fits = tensor->shape.extents[axis] <= within->extents[axis];
+  return fits || within->rank == 0;
+}
+
 static void check_tensor(checker *check, const loom_tensor *tensor) {
+  if (!fits_within(tensor))
+    loom_builder_fail(&check->builder, LOOM_BAD_INPUT, "cannot lie within the shape given");
   if (!has_valid_form(tensor))
     loom_builder_fail(&check->builder, LOOM_BAD_INPUT,
                       "is empty, too large, or has too many parts");

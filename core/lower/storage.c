@@ -52,8 +52,8 @@ const loom_buffer *loom_tensor_buffer(loom_lowering *lowering, int tensor, int c
   const char *name = component == 0
                          ? about->name
                          : loom_builder_name(lowering->builder, "%s.%d", about->name, component);
-  *buffer = add_argument(lowering, argument, name, about->dtypes[component],
-                         loom_shape_count(&about->shape));
+  *buffer =
+      add_argument(lowering, argument, name, about->dtypes[component], loom_stored_count(about));
   return *buffer;
 }
 
@@ -66,7 +66,10 @@ const loom_expr *loom_tensor_offset(loom_lowering *lowering, int tensor,
     within[axis] =
         origin != NULL ? loom_sub(lowering->builder, indices[axis], origin) : indices[axis];
   }
-  return loom_flatten(lowering->builder, &storage->shape, within);
+  const loom_tensor *about = &lowering->schedule->stages[tensor]->tensor;
+  bool is_internal = about->role == LOOM_ROLE_INTERNAL;
+  return loom_flatten(lowering->builder, is_internal ? &storage->shape : loom_stored_shape(about),
+                      within);
 }
 
 /* Each term of the offset becomes an axis of the copy. Terms come from the outermost loop in, so

@@ -8,7 +8,8 @@ enum { MAX_PERIOD = 8 };
 static void describe_read(const loom_schedule *schedule, const loom_tensor *reader,
                           const loom_expr *read, loom_knowledge *known, loom_access *access) {
   const loom_tensor *source = &schedule->stages[read->read.tensor]->tensor;
-  const loom_expr *offset = loom_flatten(schedule->builder, &source->shape, read->read.indices);
+  const loom_expr *offset =
+      loom_flatten(schedule->builder, loom_stored_shape(source), read->read.indices);
   offset = loom_simplify(schedule->builder, known, offset);
   *access = (loom_access){.tensor = read->read.tensor,
                           .count = loom_shape_count(&source->shape),
@@ -43,6 +44,11 @@ void loom_find_pattern(const loom_schedule *schedule, int stage, const loom_shap
         (uint32_t)loom_bit(axis);
     pattern->last_axis = axis < tensor->shape.rank ? axis : pattern->last_axis;
   }
+  const loom_tensor *result = &schedule->stages[schedule->stages[stage]->result]->tensor;
+  pattern->gap_axis = 0;
+  for (int axis = 0; axis < result->shape.rank; axis++)
+    if (loom_stored_shape(result)->extents[axis] != result->shape.extents[axis])
+      pattern->gap_axis = axis;
   loom_reads reads;
   loom_find_reads(tensor->values, tensor->component_count, UINT64_MAX, &reads);
   pattern->count = reads.count < LOOM_MAX_ACCESSES ? reads.count : LOOM_MAX_ACCESSES;
@@ -63,7 +69,7 @@ bool loom_all_suit_vectors(const loom_pattern *pattern, int axis) {
 }
 
 bool loom_axes_join(const loom_pattern *pattern, int outer, int inner, int64_t inner_extent) {
-  bool join = true;
+  bool join = outer >= pattern->gap_axis || inner < pattern->gap_axis;
   for (int i = 0; i < pattern->count; i++) {
     const int64_t *strides = pattern->accesses[i].strides;
     int64_t row = 0;

@@ -20,6 +20,7 @@ typedef struct loom_access {
 typedef struct loom_pattern {
   uint32_t spatial, reducing;
   int last_axis; /* the spatial axis along which the output is contiguous; -1 for none */
+  int gap_axis;  /* the output has a gap after each run along this axis and those after it */
   int count;     /* reads beyond LOOM_MAX_ACCESSES are left out */
   loom_access accesses[LOOM_MAX_ACCESSES];
 } loom_pattern;
@@ -44,7 +45,7 @@ static inline bool loom_moves_along(const loom_access *access, int axis) {
 /* Whether a vector along the axis is a plain load or a broadcast. */
 bool loom_suits_vectors(const loom_access *access, int axis);
 bool loom_all_suit_vectors(const loom_pattern *pattern, int axis);
-/* Whether every read treats the two axes as one long one. */
+/* Whether the store and every read treat the two axes as one long one. */
 bool loom_axes_join(const loom_pattern *pattern, int outer, int inner, int64_t inner_extent);
 /* Whether the stage reduces, and some read serves several of its results. */
 bool loom_reuses_an_input(const loom_pattern *pattern);

@@ -116,9 +116,30 @@ static loom_status question_unwritten(judge *by, loom_error *error) {
   return LOOM_OK;
 }
 
+/* An output that is a slice must leave its gaps alone. Its rows are then moved together. */
+static loom_status close_gaps(const judge *by, loom_error *error) {
+  const loom_tensor *tensor = &by->exam->compute.tensors[by->tensor];
+  if (tensor->within.rank == 0)
+    return LOOM_OK;
+  uint8_t *data = by->exam->tensors[by->tensor].data;
+  int64_t element_bytes = (int64_t)loom_dtype_size(by->dtype), end = 0;
+  int64_t count = loom_shape_count(&tensor->shape);
+  int64_t row_length = tensor->shape.extents[tensor->shape.rank - 1];
+  for (int64_t row = 0; row < count; row += row_length) {
+    int64_t start = loom_stored_offset(tensor, row) * element_bytes;
+    for (; end < start; end++)
+      if (data[end] != (by->dtype == LOOM_FLOAT32 ? LOOM_POISON_BYTE : UNLIKELY_BYTE))
+        return loom_fail(error, LOOM_FAILED, "the code wrote between the rows of an output");
+    memmove(data + row * element_bytes, data + start, (size_t)(row_length * element_bytes));
+    end += row_length * element_bytes;
+  }
+  return LOOM_OK;
+}
+
 static loom_status check_output(judge *by, loom_error *error) {
   if (loom_region_underrun(&by->exam->tensors[by->tensor]))
     return loom_fail(error, LOOM_FAILED, "the code wrote before the start of an output");
+  LOOM_TRY(close_gaps(by, error));
   LOOM_TRY(compare_samples(by, error));
   return by->expected->complete ? compare_all(by, error) : question_unwritten(by, error);
 }

@@ -16,7 +16,7 @@ enum {
 };
 
 static size_t tensor_bytes(const loom_tensor *tensor) {
-  return (size_t)loom_shape_count(&tensor->shape) * loom_dtype_size(tensor->dtypes[0]);
+  return (size_t)loom_stored_count(tensor) * loom_dtype_size(tensor->dtypes[0]);
 }
 
 /* Reals stay away from 0, so that every term of a sum counts. */
@@ -35,7 +35,7 @@ static void draw_inputs(const loom_exam *exam, int draw, bool positive) {
   for (int t = 0; t < exam->compute.tensor_count; t++) {
     const loom_tensor *tensor = &exam->compute.tensors[t];
     loom_random random = loom_random_start(exam->seed, (uint64_t)draw * LOOM_MAX_TENSORS + t);
-    int64_t count = loom_is_placeholder(tensor) ? loom_shape_count(&tensor->shape) : 0;
+    int64_t count = loom_is_placeholder(tensor) ? loom_stored_count(tensor) : 0;
     for (int64_t i = 0; i < count; i++)
       loom_element_set(tensor->dtypes[0], exam->tensors[t].data, i,
                        draw_element(tensor->dtypes[0], amplitude, positive, &random));

@@ -10,7 +10,7 @@
 #include "runtime/pages.h"
 
 /* The start of a region seldom meets a guard page, so a margin before it is watched instead. */
-enum { MARGIN_BYTES = 256, POISON = 0xff };
+enum { MARGIN_BYTES = 256 };
 
 static size_t page_bytes(void) {
   return (size_t)sysconf(_SC_PAGESIZE);
@@ -56,7 +56,7 @@ loom_status loom_region_resize(loom_region *region, size_t size_bytes, loom_erro
                                            : protect(region, PROT_READ | PROT_WRITE, error));
   region->size_bytes = size_bytes;
   region->data = region->pages + region->capacity_bytes - size_bytes;
-  memset(region->data - MARGIN_BYTES, POISON, MARGIN_BYTES);
+  memset(region->data - MARGIN_BYTES, LOOM_POISON_BYTE, MARGIN_BYTES);
   return LOOM_OK;
 }
 
@@ -65,12 +65,12 @@ loom_status loom_region_seal(const loom_region *region, loom_error *error) {
 }
 
 void loom_region_poison(const loom_region *region) {
-  memset(region->data - MARGIN_BYTES, POISON, MARGIN_BYTES + region->size_bytes);
+  memset(region->data - MARGIN_BYTES, LOOM_POISON_BYTE, MARGIN_BYTES + region->size_bytes);
 }
 
 bool loom_region_underrun(const loom_region *region) {
   for (const uint8_t *byte = region->data - MARGIN_BYTES; byte < region->data; byte++)
-    if (*byte != POISON)
+    if (*byte != LOOM_POISON_BYTE)
       return true;
   return false;
 }

@@ -4,6 +4,8 @@
 
 #include "loom/base.h"
 
+#define LOOM_POISON_BYTE 0xff
+
 /* Empty when zeroed. */
 typedef struct loom_region {
   uint8_t *data;
