@@ -1,8 +1,19 @@
 /* Stores channels last in the layers that slide a window, and in what flows on from them. Any
  * layer can read any layout, so a choice here changes only the speed. */
 #include "graph/passes.h"
+#include "graph/pattern.h"
+
+/* Such padding becomes a stage of the window's task. */
+static bool pads_for_a_window(const loom_layer *layer) {
+  const loom_edge *result = loom_only_result(layer);
+  return result != NULL && loom_has_one_use(result) &&
+         loom_is_patchwork(loom_last_stage(&layer->compute)) &&
+         result->readers->layer->layout_rule == LOOM_LAYOUT_CHANNELS_LAST;
+}
 
 static loom_layout choose(const loom_layer *layer, int rank) {
+  if (pads_for_a_window(layer))
+    return loom_channels_last(rank);
   switch (layer->layout_rule) {
   case LOOM_LAYOUT_LOGICAL:
     break;

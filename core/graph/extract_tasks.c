@@ -58,17 +58,21 @@ static bool add_call(extraction *state, const loom_layer *layer) {
   loom_network *network = state->network;
   loom_network_task *task = find_task(state, layer);
   int *values = LOOM_NEW(state->builder->arena, int, (size_t)layer->compute.tensor_count);
-  if (task == NULL || values == NULL)
+  int64_t *offsets = LOOM_NEW(state->builder->arena, int64_t, (size_t)layer->compute.tensor_count);
+  if (task == NULL || values == NULL || offsets == NULL)
     return false;
   for (int t = 0; t < layer->compute.tensor_count; t++) {
     loom_edge *edge = layer->edges[t];
+    offsets[t] = edge == NULL ? 0 : layer->offsets[t] * (int64_t)loom_dtype_size(edge->dtype);
     values[t] = edge == NULL ? -1
                              : add_value(network, edge,
                                          edge->data ? LOOM_VALUE_CONSTANT : LOOM_VALUE_INTERNAL, 0);
   }
   task->weight++;
-  network->calls[network->call_count++] =
-      (loom_call){.name = layer->name, .task = (int)(task - network->tasks), .values = values};
+  network->calls[network->call_count++] = (loom_call){.name = layer->name,
+                                                      .task = (int)(task - network->tasks),
+                                                      .values = values,
+                                                      .offsets_bytes = offsets};
   return true;
 }
 

@@ -1,16 +1,13 @@
 /* Rewrites (conv(x, W) + b) * scale + shift as conv(x, W * scale) + (b * scale + shift). */
 #include "graph/passes.h"
+#include "graph/pattern.h"
 #include "graph/window.h"
-
-static bool has_one_use(const loom_edge *edge) {
-  return !edge->is_output && edge->readers != NULL && edge->readers->next == NULL;
-}
 
 static bool can_fold(const loom_layer *norm) {
   if (norm->kind != LOOM_LAYER_CHANNEL_SCALE || !norm->factor->data || !norm->addend->data)
     return false;
   const loom_layer *conv = norm->input->writer;
-  return conv != NULL && conv->kind == LOOM_LAYER_CONV && has_one_use(norm->input) &&
+  return conv != NULL && conv->kind == LOOM_LAYER_CONV && loom_has_one_use(norm->input) &&
          conv->factor != conv->input && conv->factor->data != NULL &&
          (conv->addend == NULL || conv->addend->data != NULL);
 }
@@ -19,8 +16,9 @@ static bool can_fold(const loom_layer *norm) {
  * `shift` may be NULL. */
 static loom_edge *rescale(loom_graph *graph, loom_layer *conv, loom_edge *edge, const float *scale,
                           const float *shift) {
-  loom_edge *scaled =
-      has_one_use(edge) ? edge : loom_graph_constant(graph, edge->name, edge->dtype, &edge->shape);
+  loom_edge *scaled = loom_has_one_use(edge)
+                          ? edge
+                          : loom_graph_constant(graph, edge->name, edge->dtype, &edge->shape);
   if (scaled == NULL)
     return edge;
   const float *from = edge->data;

@@ -1,28 +1,26 @@
-/* Joins element-wise layers to the layer that feeds them, as further stages of its compute.
+/* Grows groups of layers under a rule.
  *
  * A group grows by the earliest reader of any of its results. It can be fused where only its
  * newest result is used outside, so x * sigmoid(x) joins as a whole. The fused layer runs in the
  * place of its last member: by then every operand is ready, and nothing has missed a result. */
+#include "graph/fuse.h"
+
 #include <string.h>
 
-#include "graph/passes.h"
+#include "graph/concat.h"
+#include "graph/draft.h"
+#include "graph/move.h"
+#include "graph/pattern.h"
 
 /* Leaves room for the tensors that schedules add. */
 enum { MAX_FUSED_TENSORS = 40, MAX_LABEL_LENGTH = 40 };
 
 typedef struct group {
-  int count, tensor_count;
+  int count;
   loom_layer *members[MAX_FUSED_TENSORS]; /* in running order */
+  int ends[MAX_FUSED_TENSORS];            /* the draft's tensor count after each */
+  loom_draft draft;
 } group;
-
-/* NULL for a layer with several. */
-static loom_edge *only_result(const loom_layer *layer) {
-  int last = layer->compute.tensor_count - 1;
-  for (int t = 0; t < last; t++)
-    if (layer->compute.tensors[t].role == LOOM_ROLE_OUTPUT)
-      return NULL;
-  return layer->edges[last];
-}
 
 static bool is_member(const group *fused, const loom_layer *layer) {
   for (int i = 0; i < fused->count; i++)
@@ -35,7 +33,7 @@ static bool is_member(const group *fused, const loom_layer *layer) {
 static loom_layer *outside_reader(const group *fused, int count) {
   loom_layer *earliest = NULL;
   for (int i = 0; i < count; i++) {
-    const loom_reader *reader = only_result(fused->members[i])->readers;
+    const loom_reader *reader = loom_only_result(fused->members[i])->readers;
     while (reader != NULL && is_member(fused, reader->layer))
       reader = reader->next;
     if (reader != NULL && (earliest == NULL || reader->layer->order < earliest->order))
@@ -44,121 +42,82 @@ static loom_layer *outside_reader(const group *fused, int count) {
   return earliest;
 }
 
-static bool reads_in_place(const loom_expr *expr, int tensor) {
-  if ((loom_about(expr)->tensors & loom_bit(tensor)) == 0)
-    return true;
-  const loom_expr *children[LOOM_MAX_CHILDREN];
-  bool is_read = expr->kind == LOOM_EXPR_READ && expr->read.tensor == tensor;
-  for (int i = 0, count = loom_expr_children(expr, children); i < count; i++) {
-    const loom_expr *child = children[i];
-    if (is_read ? child->kind != LOOM_EXPR_VARIABLE || child->variable != i
-                : !reads_in_place(child, tensor))
-      return false;
-  }
-  return true;
+/* Moves and concats have passes of their own, which look for them unfused. */
+static bool is_fusable(const loom_layer *layer) {
+  return layer != NULL && !layer->removed && loom_only_result(layer) != NULL &&
+         !loom_is_move(layer) && !loom_is_concat(layer);
 }
 
-static bool is_elementwise_in(const loom_compute *compute, int operand) {
-  for (int t = 0; t < compute->tensor_count; t++) {
-    const loom_tensor *stage = &compute->tensors[t];
-    if (!loom_is_placeholder(stage) &&
-        (stage->reduction.rank > 0 || stage->component_count > 1 ||
-         !loom_shape_equal(&stage->shape, &compute->tensors[operand].shape) ||
-         !reads_in_place(stage->values[0], operand)))
-      return false;
-  }
-  return true;
-}
-
-static bool can_join(const group *fused, const loom_layer *layer) {
-  const loom_compute *compute = &layer->compute;
-  if (layer->is_fused || only_result(layer) == NULL ||
-      only_result(fused->members[fused->count - 1])->is_output ||
-      fused->tensor_count + compute->tensor_count > MAX_FUSED_TENSORS)
+static bool add_member(group *fused, loom_layer *layer) {
+  loom_draft_append(&fused->draft, layer, &(loom_change){0});
+  int tensor_count = fused->draft.layer.compute.tensor_count;
+  if (loom_layer_failed(&fused->draft.layer) || tensor_count > MAX_FUSED_TENSORS)
     return false;
-  for (int t = 0; t < compute->tensor_count; t++)
-    if (loom_is_placeholder(&compute->tensors[t]) && is_member(fused, layer->edges[t]->writer) &&
-        !is_elementwise_in(compute, t))
-      return false;
+  fused->ends[fused->count] = tensor_count;
+  fused->members[fused->count++] = layer;
   return true;
 }
 
-static group find_group(loom_layer *head) {
-  group fused = {.count = 1, .tensor_count = head->compute.tensor_count, .members = {head}};
+static bool grow(group *fused, const loom_fusion_rule *rule) {
+  loom_layer *next = outside_reader(fused, fused->count);
+  return is_fusable(next) && !loom_only_result(fused->members[fused->count - 1])->is_output &&
+         add_member(fused, next) &&
+         rule->accepts(&fused->draft.layer.compute, fused->ends[fused->count - 2]);
+}
+
+/* The number of members in the largest group that can be fused. */
+static int find_group(group *fused, loom_layer *head, const loom_fusion_rule *rule) {
   int closed_count = 1;
-  for (loom_layer *next = outside_reader(&fused, 1); next != NULL && can_join(&fused, next);
-       next = outside_reader(&fused, fused.count)) {
-    fused.members[fused.count++] = next;
-    fused.tensor_count += next->compute.tensor_count;
-    if (outside_reader(&fused, fused.count - 1) == NULL)
-      closed_count = fused.count;
-  }
-  fused.count = closed_count;
-  return fused;
+  fused->count = 0;
+  loom_draft_start(&fused->draft, head);
+  if (!add_member(fused, head))
+    return closed_count;
+  while ((fused->count == 1 || !rule->feeds_reader) && grow(fused, rule))
+    if (outside_reader(fused, fused->count - 1) == NULL &&
+        (rule->completes == NULL || rule->completes(&fused->draft.layer.compute)))
+      closed_count = fused->count;
+  return closed_count;
 }
 
-static const loom_expr *renumber(loom_builder *builder, const loom_expr *expr, void *numbers) {
-  expr = loom_expr_map(builder, expr, renumber, numbers);
-  if (expr->kind != LOOM_EXPR_READ)
-    return expr;
-  return loom_read(builder, expr->type.dtype, ((const int *)numbers)[expr->read.tensor],
-                   expr->read.component, expr->read.rank, expr->read.indices);
-}
-
-static int find_edge(const loom_layer *layer, const loom_edge *edge) {
-  for (int t = 0; edge != NULL && t < layer->compute.tensor_count; t++)
-    if (layer->edges[t] == edge)
-      return t;
-  return -1;
-}
-
-static void absorb(loom_layer *head, const loom_layer *layer) {
-  loom_builder *builder = head->builder;
-  int numbers[LOOM_MAX_TENSORS];
-  for (int t = 0; t < layer->compute.tensor_count && !loom_layer_failed(head); t++) {
-    numbers[t] = find_edge(head, layer->edges[t]);
-    if (numbers[t] >= 0)
-      continue;
-    loom_tensor tensor = layer->compute.tensors[t];
-    if (!loom_is_placeholder(&tensor))
-      tensor.values[0] = renumber(builder, tensor.values[0], numbers);
-    numbers[t] = loom_compute_add(builder, &head->compute, &tensor);
-    head->edges[numbers[t]] = layer->edges[t];
-  }
-  if (strlen(head->label) + strlen(layer->label) < MAX_LABEL_LENGTH)
-    head->label = loom_builder_name(builder, "%s_%s", head->label, layer->label);
-}
-
-/* Leaves the fused layer in the place of the last member. */
-static void merge(const group *fused) {
-  loom_layer *head = fused->members[0], *tail = fused->members[fused->count - 1];
+static const char *joined_label(const group *fused) {
+  const char *label = fused->members[0]->label;
   for (int i = 1; i < fused->count; i++)
-    absorb(head, fused->members[i]);
-  for (int t = 0; t < head->compute.tensor_count; t++) {
-    loom_tensor *tensor = &head->compute.tensors[t];
-    if (loom_is_placeholder(tensor))
-      continue;
-    bool is_last = t == head->compute.tensor_count - 1;
-    tensor->role = is_last ? LOOM_ROLE_OUTPUT : LOOM_ROLE_INTERNAL;
-    head->edges[t] = is_last ? head->edges[t] : NULL;
-  }
-  for (int i = 0; i < fused->count; i++) {
-    fused->members[i]->is_fused = true;
-    fused->members[i]->removed = fused->members[i] != tail;
-  }
-  tail->name = head->name;
-  tail->label = head->label;
-  tail->kind = LOOM_LAYER_OTHER;
-  tail->compute = head->compute;
-  memcpy(tail->edges, head->edges, sizeof tail->edges);
+    if (strlen(label) + strlen(fused->members[i]->label) < MAX_LABEL_LENGTH)
+      label =
+          loom_builder_name(fused->members[0]->builder, "%s_%s", label, fused->members[i]->label);
+  return label;
 }
 
-void loom_fuse_layers(loom_graph *graph) {
-  for (loom_layer *layer = graph->first; layer && !loom_layer_failed(layer); layer = layer->next) {
-    if (layer->is_fused || only_result(layer) == NULL)
-      continue;
-    group fused = find_group(layer);
-    if (fused.count > 1)
-      merge(&fused);
+static void merge(group *fused, const loom_fusion_rule *rule) {
+  loom_layer *layer = &fused->draft.layer, *tail = fused->members[fused->count - 1];
+  int last = fused->ends[fused->count - 1] - 1;
+  layer->compute.tensor_count = last + 1;
+  for (int t = 0; t < LOOM_MAX_TENSORS; t++) {
+    bool is_inner = t < last && !loom_is_placeholder(&layer->compute.tensors[t]);
+    if (is_inner)
+      layer->compute.tensors[t].role = LOOM_ROLE_INTERNAL;
+    if (is_inner || t > last) {
+      layer->edges[t] = NULL;
+      layer->offsets[t] = 0;
+    }
   }
+  layer->name = rule->feeds_reader ? tail->name : layer->name;
+  layer->label = rule->label != NULL ? rule->label : joined_label(fused);
+  /* A member that was turned away may have failed the draft; the tensors before it are sound. */
+  fused->draft.builder.status = LOOM_OK;
+  if (loom_draft_commit(&fused->draft, tail))
+    for (int i = 0; i < fused->count - 1; i++)
+      fused->members[i]->removed = true;
+}
+
+void loom_fuse_by(loom_graph *graph, const loom_fusion_rule *rule) {
+  group fused;
+  for (loom_layer *layer = graph->first; layer && !loom_layer_failed(layer); layer = layer->next) {
+    if (!is_fusable(layer) || !rule->starts(&layer->compute))
+      continue;
+    fused.count = find_group(&fused, layer, rule);
+    if (fused.count > 1)
+      merge(&fused, rule);
+  }
+  loom_graph_prune(graph);
 }

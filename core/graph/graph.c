@@ -41,7 +41,7 @@ loom_edge *loom_graph_result(loom_graph *graph, loom_layer *layer, int stage, co
   return layer->edges[stage];
 }
 
-void loom_graph_append(loom_graph *graph, const loom_layer *layer) {
+void loom_graph_insert(loom_graph *graph, loom_layer *previous, const loom_layer *layer) {
   loom_builder *builder = &graph->builder;
   if (builder->status == LOOM_OK)
     builder->status = loom_compute_verify(&layer->compute, builder->error);
@@ -49,9 +49,19 @@ void loom_graph_append(loom_graph *graph, const loom_layer *layer) {
   if (builder->status != LOOM_OK)
     return;
   *added = *layer;
-  added->previous = graph->last;
-  *(graph->last == NULL ? &graph->first : &graph->last->next) = added;
-  graph->last = added;
+  loom_layer **link = previous == NULL ? &graph->first : &previous->next;
+  added->previous = previous;
+  added->next = *link;
+  added->order = previous == NULL ? 0 : previous->order;
+  *(added->next == NULL ? &graph->last : &added->next->previous) = added;
+  *link = added;
+  for (int t = 0; t < added->compute.tensor_count; t++)
+    if (added->compute.tensors[t].role == LOOM_ROLE_OUTPUT)
+      added->edges[t]->writer = added;
+}
+
+void loom_graph_append(loom_graph *graph, const loom_layer *layer) {
+  loom_graph_insert(graph, graph->last, layer);
 }
 
 static bool is_needed(const loom_layer *layer) {
@@ -102,15 +112,37 @@ void loom_graph_prune(loom_graph *graph) {
   }
 }
 
+static void run_passes(loom_graph *graph, loom_pass *const *passes) {
+  for (; *passes != NULL && graph->builder.status == LOOM_OK; passes++) {
+    (*passes)(graph);
+    loom_graph_prune(graph);
+  }
+}
+
+void loom_form_tasks(loom_graph *graph) {
+  static loom_pass *const passes[] = {
+      loom_separate_outputs,
+      loom_apply_layouts,
+      loom_sink_moves,
+      loom_read_through_moves,
+      loom_fuse_epilogues,
+      loom_merge_projections,
+      loom_read_through_moves,
+      loom_fuse_layers,
+      loom_store_through_moves,
+      loom_place_concats,
+      NULL,
+  };
+  run_passes(graph, passes);
+}
+
 loom_status loom_graph_finish(loom_graph *graph, loom_network **network) {
-  static void (*const passes[])(loom_graph *) = {
-      loom_graph_prune,    loom_fold_batch_norms, loom_graph_prune,
-      loom_choose_layouts, loom_separate_outputs, loom_graph_prune,
-      loom_apply_layouts,  loom_fuse_layers,      loom_graph_prune,
+  static loom_pass *const passes[] = {
+      loom_graph_prune,    loom_fold_batch_norms, loom_hoist_scales,
+      loom_choose_layouts, loom_form_tasks,       NULL,
   };
   const loom_builder *builder = &graph->builder;
-  for (size_t i = 0; i < LOOM_COUNT(passes) && builder->status == LOOM_OK; i++)
-    passes[i](graph);
+  run_passes(graph, passes);
   loom_network made = {0};
   if (builder->status == LOOM_OK)
     loom_extract_tasks(graph, &made);

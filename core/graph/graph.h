@@ -32,6 +32,8 @@ loom_edge *loom_graph_constant(loom_graph *graph, const char *name, loom_dtype d
 loom_edge *loom_graph_result(loom_graph *graph, loom_layer *layer, int stage, const char *name);
 /* Verifies a layer, and appends a copy of it. */
 void loom_graph_append(loom_graph *graph, const loom_layer *layer);
+/* The same after a given layer, or first for NULL. The copy becomes its results' writer. */
+void loom_graph_insert(loom_graph *graph, loom_layer *previous, const loom_layer *layer);
 /* Unlinks the layers that are removed or that no output needs, and lists each edge's readers. */
 void loom_graph_prune(loom_graph *graph);
 

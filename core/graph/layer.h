@@ -23,6 +23,7 @@ typedef struct loom_edge {
   bool is_output;
   const char *stands_for; /* a type that we lack, whose values `dtype` holds exactly; else NULL */
   loom_reader *readers;   /* in running order, as of the last loom_graph_prune */
+  struct loom_home *home; /* its place in a concat's result, while those are being placed */
   int value;              /* its place in the network, counted from 1; 0 while it has none */
 } loom_edge;
 
@@ -47,17 +48,24 @@ struct loom_layer {
   loom_layout_rule layout_rule;
   loom_compute compute;
   loom_edge *edges[LOOM_MAX_TENSORS]; /* for each tensor; NULL for an internal stage */
+  /* Once layouts are applied, a tensor may have another shape than its edge: it is then that
+   * memory, seen in the tensor's shape from this many elements on. */
+  int64_t offsets[LOOM_MAX_TENSORS];
   loom_edge *input, *factor, *addend; /* of a known kind; a conv's addend may be NULL */
   loom_layer *previous, *next;
-  int order;     /* grows in running order, as of the last loom_graph_prune */
-  bool is_fused; /* belongs to a group, so it can join no other */
-  bool removed;  /* until the next loom_graph_prune unlinks it */
+  int order;    /* grows in running order, as of the last loom_graph_prune */
+  bool removed; /* until the next loom_graph_prune unlinks it */
 };
 
 /* An element's indices, in a form that can be returned. */
 typedef struct loom_point {
   const loom_expr *at[LOOM_MAX_RANK];
 } loom_point;
+
+/* Whether the memory plan places the edge, so that a tensor can start anywhere inside it. */
+static inline bool loom_is_in_workspace(const loom_edge *edge) {
+  return edge->writer != NULL && !edge->is_output;
+}
 
 static inline bool loom_layer_failed(const loom_layer *layer) {
   return layer->builder->status != LOOM_OK;

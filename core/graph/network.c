@@ -11,7 +11,7 @@ void loom_network_destroy(loom_network *network) {
   free(network);
 }
 
-static void *locate(const loom_value *value, const void *const *inputs, void *const *outputs,
+static char *locate(const loom_value *value, const void *const *inputs, void *const *outputs,
                     char *workspace) {
   switch (value->kind) {
   case LOOM_VALUE_INPUT:
@@ -38,7 +38,8 @@ loom_status loom_network_evaluate(const loom_network *network, const void *const
     void *data[LOOM_MAX_TENSORS] = {0};
     for (int t = 0; t < compute->tensor_count; t++)
       if (call->values[t] >= 0)
-        data[t] = locate(&network->values[call->values[t]], inputs, outputs, workspace);
+        data[t] = locate(&network->values[call->values[t]], inputs, outputs, workspace) +
+                  loom_call_offset_bytes(call, t);
     status = loom_reference_run(compute, data, error);
     if (status != LOOM_OK)
       loom_fail_at(error, status, "layer '%s'", call->name);

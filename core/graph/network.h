@@ -31,7 +31,14 @@ typedef struct loom_call {
   const char *name; /* of its main node: the user's text */
   int task;
   const int *values; /* for each tensor of the task's compute; -1 for an internal stage */
+  /* NULL, or where each tensor starts in its value, in bytes: 0 unless that is internal. A tensor
+   * may have another shape than its value, and several calls may each write a slice of one. */
+  const int64_t *offsets_bytes;
 } loom_call;
+
+static inline int64_t loom_call_offset_bytes(const loom_call *call, int tensor) {
+  return call->offsets_bytes != NULL ? call->offsets_bytes[tensor] : 0;
+}
 
 /* Calls stand in the order in which they run. What a call writes overlaps nothing that it reads. */
 typedef struct loom_network {

@@ -97,6 +97,7 @@ static loom_status bind_arguments(binder *self, const loom_call *call, loom_erro
       bool packed = argument->kind == LOOM_ARGUMENT_PACKED;
       operand.tensor = argument->tensor;
       LOOM_TRY(bind_value(self, value, packed ? argument->packing : NULL, &bound, &operand, error));
+      bound.place += loom_call_offset_bytes(call, argument->tensor);
     }
     loom_text_append(&self->arguments, &bound, sizeof bound);
     loom_text_append(&self->operands, &operand, sizeof operand);

@@ -77,8 +77,8 @@ static void a_residual_network_equals_plain_loops(void **state) {
 static void equal_blocks_share_fused_tasks_with_channels_last(void **state) {
   run cnn = start(residual_cnn_create("1"), 0);
   assert_calls(cnn.network, "conv_relu maxpool conv_relu conv_add_relu conv_relu conv_add_relu "
-                            "globalaveragepool flatten gemm");
-  assert_int_equal(cnn.network->task_count, 7);
+                            "globalaveragepool gemm");
+  assert_int_equal(cnn.network->task_count, 6);
   const loom_network_task *block = &cnn.network->tasks[cnn.network->calls[3].task];
   assert_int_equal(block->weight, 2);
   assert_string_equal(cnn.network->calls[3].name, "conv2");
@@ -190,7 +190,7 @@ static void folding_a_batch_norm_leaves_shared_weights_alone(void **state) {
   test_model_output(model, "z");
   test_model_output(model, "c");
   run shared = start(model, 0);
-  assert_calls(shared.network, "conv conv batchnormalization copy copy copy");
+  assert_calls(shared.network, "projections batchnormalization copy copy");
   for (int i = 0; i < COUNT; i++) {
     assert_near(shared.outputs[0][i], (conv_at(shared.x, i) + 2 - 16) / 4 * 2 + 2);
     assert_near(shared.outputs[1][i], (conv_at(shared.x, i) - 16) / 4 * 2 + 2);
