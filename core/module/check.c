@@ -26,7 +26,15 @@ typedef struct checker {
 } checker;
 
 static size_t tensor_bytes(const loom_tensor *tensor) {
-  return loom_shape_count(&tensor->shape) * loom_dtype_size(tensor->dtypes[0]);
+  return loom_stored_count(tensor) * loom_dtype_size(tensor->dtypes[0]);
+}
+
+/* Shows what is never written. Between the rows of a slice lie other layers' results. */
+static void fill_with_nans(const loom_tensor *tensor, float *data) {
+  int64_t count = loom_shape_count(&tensor->shape);
+  int64_t run = tensor->within.rank > 0 ? tensor->shape.extents[tensor->shape.rank - 1] : count;
+  for (int64_t start = 0; start < count; start += run)
+    memset(data + loom_stored_offset(tensor, start), NAN_BYTE, run * sizeof *data);
 }
 
 static loom_status take_operand(checker *self, const loomrt_operand *operand,
@@ -36,7 +44,7 @@ static loom_status take_operand(checker *self, const loomrt_operand *operand,
   if (operand->stored_bytes == 0) {
     *data = operand->data;
     if (tensor->role == LOOM_ROLE_OUTPUT && tensor->dtypes[0] == LOOM_FLOAT32)
-      memset(operand->data, NAN_BYTE, tensor_bytes(tensor)); /* shows what is never written */
+      fill_with_nans(tensor, operand->data);
   } else if (loom_checksum(operand->data, operand->stored_bytes) != operand->stored_checksum) {
     *state = LOOM_LAYER_DAMAGED;
   } else if (*data == NULL) {

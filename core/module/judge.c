@@ -38,7 +38,7 @@ static loom_status make_opinion(judge *self, loom_reference **opinion, loom_erro
     const float *values = data[t] = self->data[t];
     if (tensor->role != LOOM_ROLE_INPUT || tensor->dtypes[0] != LOOM_FLOAT32)
       continue;
-    int64_t count = loom_shape_count(&tensor->shape);
+    int64_t count = loom_stored_count(tensor);
     float *nudged = LOOM_NEW(&self->arena, float, count);
     if (nudged == NULL)
       return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
@@ -76,9 +76,11 @@ static int64_t take_suspects(judge *self, const loom_tensor *output) {
   const float *found = self->data[self->tensor];
   int64_t count = loom_shape_count(&output->shape), largest = 0, spent = 0;
   for (int64_t i = 0; i < count; i++) {
-    if (isnan(found[i]) && self->sample_count < MAX_SUSPECTS)
+    float value = found[loom_stored_offset(output, i)];
+    float peak = found[loom_stored_offset(output, largest)];
+    if (isnan(value) && self->sample_count < MAX_SUSPECTS)
       spent += take_sample(self, i);
-    if (fabsf(found[i]) > fabsf(found[largest]) || isnan(found[largest]))
+    if (fabsf(value) > fabsf(peak) || isnan(peak))
       largest = i;
   }
   return spent + take_sample(self, largest);
@@ -114,7 +116,8 @@ static loom_status judge_output(judge *self, loom_comparison *comparison, loom_e
                                                               all ? i : self->samples[i]));
   for (int64_t i = 0; i < count; i++) {
     int64_t offset = all ? i : self->samples[i];
-    double found = loom_element_get(output->dtypes[0], self->data[self->tensor], offset);
+    double found = loom_element_get(output->dtypes[0], self->data[self->tensor],
+                                    loom_stored_offset(output, offset));
     double wanted = loom_reference_element(self->reference, self->tensor, offset);
     bool agrees = loom_elements_agree(output->dtypes[0], found, wanted, self->rigour.tolerance,
                                       comparison->scale);
