@@ -203,9 +203,12 @@ loom_syntax *loom_parse_expression(loom_parser *parser) {
 bool loom_starts_statement(const loom_token *token) {
   if (token->kind != LOOM_TOKEN_NAME)
     return false;
-  if (loom_token_is(++token, "["))
-    while (token->kind != LOOM_TOKEN_END && !loom_token_is(token++, "]"))
-      continue;
+  token++;
+  if (loom_token_is(token, "[")) {
+    while (token->kind != LOOM_TOKEN_END && !loom_token_is(token, "]"))
+      token++;
+    token += token->kind != LOOM_TOKEN_END;
+  }
   return loom_token_is(token, "=");
 }
 
