@@ -89,9 +89,13 @@ static loom_edge *read_for_cast(loom_onnx_site *site, const loom_onnx_step *step
 /* From the last, as the type that the first is cast to may be the second's. */
 static void gather_inputs(loom_onnx_site *site, const loom_onnx_step *step, loom_onnx_node *node) {
   if (step->proto.n_input > LOOM_ONNX_MAX_INPUTS) {
-    loom_builder_fail(node->builder, LOOM_UNSUPPORTED, "more than %d inputs are not supported",
-                      LOOM_ONNX_MAX_INPUTS);
-    return;
+    if (!node->op->takes_long_lists)
+      loom_builder_fail(node->builder, LOOM_UNSUPPORTED, "more than %d inputs are not supported",
+                        LOOM_ONNX_MAX_INPUTS);
+    node->inputs = loom_builder_alloc(node->builder, step->proto.n_input, sizeof *node->inputs);
+    node->sources = loom_builder_alloc(node->builder, step->proto.n_input, sizeof *node->sources);
+    if (loom_layer_failed(node->layer))
+      return;
   }
   node->input_count = (int)step->proto.n_input;
   for (int i = node->input_count - 1; i >= 0; i--) {
@@ -201,6 +205,8 @@ static void build_step(loom_onnx_site *site, const loom_onnx_step *step, const l
                          .graph = graph,
                          .builder = builder,
                          .layer = &layer,
+                         .inputs = (loom_edge *[LOOM_ONNX_MAX_INPUTS]){0},
+                         .sources = (const char *[LOOM_ONNX_MAX_INPUTS]){0},
                          .home = site->home};
   loom_layer_require(&layer, step->proto.n_attribute <= LOOM_ONNX_MAX_ATTRIBUTES,
                      "too many attributes");

@@ -7,6 +7,7 @@
 
 #include "onnx/decode.h"
 
+/* A node's lists of inputs are at least this long, and longer only if its row takes long lists. */
 #define LOOM_ONNX_MAX_INPUTS (LOOM_MAX_TENSORS - 1)
 #define LOOM_ONNX_MAX_ATTRIBUTES 64
 
@@ -24,8 +25,8 @@ typedef struct loom_onnx_node {
   int input_count;
   /* NULL where left out. Unless the row takes empty inputs, none is empty but for a list of
    * integers after the first. An empty edge is a constant. */
-  loom_edge *inputs[LOOM_ONNX_MAX_INPUTS];
-  const char *sources[LOOM_ONNX_MAX_INPUTS]; /* for each, an input of the model that it needs */
+  loom_edge **inputs;
+  const char **sources; /* for each, an input of the model that it needs */
   int output_count;
   const bool *wanted;  /* for each output */
   loom_edge **outputs; /* see loom_onnx_set_output */

@@ -10,6 +10,7 @@ struct loom_onnx_op {
   int inputs;      /* those that must be there */
   int optional_inputs;
   bool variadic;          /* takes any number of inputs, and none may be left out */
+  bool takes_long_lists;  /* of more than LOOM_ONNX_MAX_INPUTS inputs */
   bool any_type;          /* otherwise the inputs that must be there are float32 */
   bool follows_layout;    /* its axes keep their meaning, so it may write as its operands lie */
   bool takes_empty;       /* `build` copes with empty inputs; `map` and `combine` always do */
