@@ -354,13 +354,15 @@ static loom_edge *build_upsample(loom_onnx_node *node) {
   return resample(&job);
 }
 
+#define UPSAMPLE_LIMITS "`scales` is a constant; only float32 is interpolated"
+
 const loom_onnx_op loom_onnx_resize_ops[] = {
     {"Upsample", .since_opset = 7, .inputs = 1, .any_type = true, .follows_layout = true,
-     .build = build_upsample},
+     .limits = UPSAMPLE_LIMITS, .build = build_upsample},
     {"Upsample", .since_opset = 9, .inputs = 2, .any_type = true, .follows_layout = true,
-     .limits = "`scales` is a constant; only float32 is interpolated", .build = build_upsample},
+     .limits = UPSAMPLE_LIMITS, .build = build_upsample},
     {"Resize", .since_opset = 10, .inputs = 2, .any_type = true, .follows_layout = true,
-     .build = build_upsample},
+     .limits = UPSAMPLE_LIMITS, .build = build_upsample},
     {"Resize", .since_opset = 11, .inputs = 1, .optional_inputs = 3, .any_type = true,
      .takes_empty = true, .follows_layout = true,
      .limits = "`roi`, `scales` and `sizes` are constants; only float32 is interpolated; with "

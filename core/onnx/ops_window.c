@@ -102,7 +102,11 @@ static loom_edge *build_transposed_conv(loom_onnx_node *node) {
       LOOM_REQUIRE(node, wanted > 0 && wanted <= LOOM_MAX_ELEMENTS,
                    "the output cannot have an extent of %" PRId64, wanted);
       axis->before = axis->after = 0;
-      share_padding(axis, loom_transposed_extent(axis, extent) + extra.items[a] - wanted, mode);
+      int64_t total = loom_transposed_extent(axis, extent) + extra.items[a] - wanted;
+      /* ONNX's text and its runtimes disagree on this result's shape. */
+      if (total < 0 && !extents.given)
+        return loom_onnx_refuse(node, "'auto_pad' with a window shorter than its stride");
+      share_padding(axis, total, mode);
     }
     axis->after -= extra.items[a];
   }
@@ -187,7 +191,8 @@ static loom_edge *build_response_norm(loom_onnx_node *node) {
 const loom_onnx_op loom_onnx_window_ops[] = {
     {"Conv", .since_opset = 1, .inputs = 2, .optional_inputs = 1, .build = build_conv},
     {"ConvTranspose", .since_opset = 1, .inputs = 2, .optional_inputs = 1,
-     .limits = "1 to 3 spatial axes", .build = build_transposed_conv},
+     .limits = "1 to 3 spatial axes; with `auto_pad` SAME, no window shorter than its stride",
+     .build = build_transposed_conv},
     {"MaxPool", .since_opset = 1, .inputs = 1, .build = build_max_pool},
     {"AveragePool", .since_opset = 1, .inputs = 1, .build = build_average_pool},
     {"LpPool", .since_opset = 2, .inputs = 1, .limits = "`p` is at most 64",

@@ -14,6 +14,7 @@ add_dependencies(loom_test_compiled llvm-x86)
 loom_sanitize(loom_test_compiled)
 
 loom_add_test(test_onnx_import loom_test_models loom_test_compiled)
+loom_add_test(test_onnx_movement loom_test_models loom_test_compiled)
 loom_add_test(test_onnx_docs loom_onnx)
 target_compile_definitions(test_onnx_docs PRIVATE
                            OPERATORS_PAGE="${PROJECT_SOURCE_DIR}/docs/operators.md")
