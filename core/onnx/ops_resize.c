@@ -116,6 +116,15 @@ static const loom_expr *read_first_tap(const resize *job, int a) {
   return loom_cast(builder, LOOM_INT64, loom_onnx_read_at(node, table, (loom_point){{here}}));
 }
 
+/* Clamps only where it must, so that a whole scale gives a plain division. */
+static const loom_expr *nearest_input(const resize *job, int a) {
+  const resized_axis *axis = &job->axes[a];
+  const loom_expr *index = read_first_tap(job, a);
+  bool stays_inside = loom_about(index)->tensors == 0 && first_tap(job, axis, 0) >= 0 &&
+                      first_tap(job, axis, axis->to - 1) < axis->from;
+  return stays_inside ? index : loom_clamped(job->node->builder, index, axis->from);
+}
+
 static double filter_at(const resize *job, double distance) {
   double a = job->cubic_a;
   if (job->filter == LINEAR)
@@ -216,7 +225,7 @@ static loom_edge *resample(const resize *job) {
     if (is_unchanged(job, &job->axes[a]))
       continue;
     if (job->filter == NEAREST)
-      source.at[a] = loom_clamped(builder, read_first_tap(job, a), job->axes[a].from);
+      source.at[a] = nearest_input(job, a);
     else
       tensor = interpolate(job, tensor, &shape, a);
   }
