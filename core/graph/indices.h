@@ -16,8 +16,8 @@ static inline const loom_expr *loom_shifted(loom_builder *builder, const loom_ex
 }
 
 /* outer * stride + inner */
-static inline const loom_expr *loom_strided(loom_builder *builder, const loom_expr *outer,
-                                            int64_t stride, const loom_expr *inner) {
+static inline const loom_expr *loom_nested(loom_builder *builder, const loom_expr *outer,
+                                           int64_t stride, const loom_expr *inner) {
   return loom_add(builder, loom_times(builder, outer, stride), inner);
 }
 

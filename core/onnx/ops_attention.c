@@ -40,7 +40,7 @@ static loom_edge *split_heads(loom_onnx_node *node, loom_edge *x, const char *at
   loom_shape shape = {RANK, {extents[0], heads, extents[1], extents[2] / heads}};
   loom_point here = loom_layer_here(node->layer);
   const loom_expr *feature =
-      loom_strided(node->builder, here.at[HEAD], shape.extents[LAST], here.at[LAST]);
+      loom_nested(node->builder, here.at[HEAD], shape.extents[LAST], here.at[LAST]);
   return loom_onnx_map(
       node, &shape,
       loom_onnx_read_at(node, x, (loom_point){{here.at[BATCH], here.at[TOKEN], feature}}));
@@ -311,7 +311,7 @@ static const loom_expr *rotate_neighbours(loom_onnx_node *node, loom_edge *x) {
   loom_builder *builder = node->builder;
   const loom_expr *feature = loom_variable(builder, LAST), *two = loom_index(builder, 2);
   const loom_expr *pair = loom_div(builder, feature, two), *one = loom_index(builder, 1);
-  const loom_expr *first = rotate(node, x, pair, loom_strided(builder, pair, 2, one), LOOM_SUB);
+  const loom_expr *first = rotate(node, x, pair, loom_nested(builder, pair, 2, one), LOOM_SUB);
   return loom_select(builder, loom_less(builder, loom_mod(builder, feature, two), one), first,
                      rotate(node, x, pair, loom_mul(builder, pair, two), LOOM_ADD));
 }

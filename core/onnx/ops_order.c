@@ -53,7 +53,7 @@ static const loom_expr *position_in_row(loom_builder *builder, const loom_rows *
   for (int axis = 0; axis < rows->whole.rank; axis++)
     if (rows->axes & loom_bit(axis))
       position =
-          loom_strided(builder, position, rows->whole.extents[axis], loom_variable(builder, axis));
+          loom_nested(builder, position, rows->whole.extents[axis], loom_variable(builder, axis));
   return position;
 }
 
@@ -131,7 +131,7 @@ static member member_of(const contest *self, const loom_expr *block) {
   loom_builder *builder = self->node->builder;
   int64_t length = self->shape.extents[self->axis];
   const loom_expr *position =
-      loom_strided(builder, block, self->block, loom_variable(builder, self->shape.rank));
+      loom_nested(builder, block, self->block, loom_variable(builder, self->shape.rank));
   if (length % self->block == 0)
     return (member){position, loom_integer(builder, LOOM_BOOL, true)};
   return (member){loom_min(builder, position, loom_index(builder, length - 1)),

@@ -44,8 +44,8 @@ static const loom_expr *state_of(recurrence *self, loom_edge *edge) {
 
 /* The unit being computed, in the gate's part of an axis. */
 static const loom_expr *unit_in(recurrence *self, int gate) {
-  return loom_strided(self->builder, loom_index(self->builder, gate), self->size,
-                      loom_variable(self->builder, 1));
+  return loom_nested(self->builder, loom_index(self->builder, gate), self->size,
+                     loom_variable(self->builder, 1));
 }
 
 /* Adds this direction's element of an optional table, times `factor` unless that is NULL. */
@@ -257,7 +257,7 @@ static loom_edge *arrange(recurrence *self, loom_edge *const *states, bool has_s
   shape.extents[axis] = self->directions;
   shape.extents[batch_axis] = self->batch;
   shape.extents[shape.rank - 1] = self->size;
-  loom_point at = {{loom_strided(builder, time, self->directions, loom_variable(builder, axis)),
+  loom_point at = {{loom_nested(builder, time, self->directions, loom_variable(builder, axis)),
                     loom_variable(builder, batch_axis), loom_variable(builder, shape.rank - 1)}};
   return loom_onnx_map(node, &shape, loom_onnx_read_at(node, stacked, at));
 }

@@ -26,7 +26,7 @@ static int fold_block(const scan *self, loom_edge *x, const loom_shape *shape,
   loom_builder *builder = self->node->builder;
   int64_t length = x->shape.extents[self->axis];
   loom_shape reduction = {1, {loom_least(length, BLOCK)}};
-  const loom_expr *step = loom_strided(builder, block, BLOCK, loom_variable(builder, shape->rank));
+  const loom_expr *step = loom_nested(builder, block, BLOCK, loom_variable(builder, shape->rank));
   const loom_expr *inside =
       length % BLOCK == 0 ? step : loom_min(builder, step, loom_index(builder, length - 1));
   const loom_expr *value = loom_onnx_along(self->node, x, self->axis, mirrored(self, x, inside));
