@@ -76,8 +76,10 @@ static void write_operators(const group *peers, int64_t opset, detail most, loom
     if (peers->cause != NULL || count++ >= most.operators)
       continue;
     if (count == 1)
-      loom_text_format(text, "unsupported operators at opset %" PRId64 ": ", opset);
-    loom_text_format(text, "%s%s", count > 1 ? "; " : "", peers->operator_name);
+      loom_text_format(text, "unsupported operators");
+    if (count == 1 && opset > 0)
+      loom_text_format(text, " at opset %" PRId64, opset);
+    loom_text_format(text, "%s%s", count > 1 ? "; " : ": ", peers->operator_name);
     if (most.nodes == 0)
       continue;
     loom_text_format(text, " (");

@@ -29,3 +29,4 @@ loom_sanitize(loom_test_compiled_model)
 
 loom_add_test(test_onnx_normalise loom_test_compiled_model)
 loom_add_test(test_onnx_reduce loom_test_compiled_model)
+set_tests_properties(test_onnx_cases PROPERTIES TIMEOUT 900) # it compiles 850 modules

@@ -92,11 +92,20 @@ static bool is_close(float got, float expected, float tolerance) {
   return fabsf(got - expected) <= 1e-5F + tolerance * fabsf(expected);
 }
 
+/* Some values were rounded to four digits, or made with 3.1415 for pi. They get ONNX's own
+ * tolerance; the others a tenth of it. */
+static float tolerance_for(const char *folder) {
+  static const char *const rough[] = {"window", "gridsample", "roialign"};
+  for (size_t i = 0; i < LOOM_COUNT(rough); i++)
+    if (strstr(folder, rough[i]) != NULL)
+      return 1e-3F;
+  return 1e-4F;
+}
+
 static loom_status compare(onnx_case *test, const loom_value *output, const void *got,
                            const loom_edge *expected) {
   loom_error *error = &test->error;
-  /* The windows' values were made with 3.1415 for pi, and hold only to ONNX's own tolerance. */
-  float tolerance = strstr(test->folder, "window") != NULL ? 1e-3F : 1e-4F;
+  float tolerance = tolerance_for(test->folder);
   if (expected == NULL || expected->dtype != output->dtype ||
       !loom_shape_equal(&expected->shape, &output->shape))
     return loom_fail(error, LOOM_FAILED, "%s has the wrong type or shape", output->name);
@@ -163,15 +172,15 @@ static void run_suite(const char *suite, const char *chosen, size_t least_passed
 }
 
 static void node_cases_pass_or_are_refused(void **state) {
-  run_suite("node", *state, 165);
+  run_suite("node", *state, 730);
 }
 
 static void pytorch_modules_pass_or_are_refused(void **state) {
-  run_suite("pytorch-converted", *state, 61);
+  run_suite("pytorch-converted", *state, 81);
 }
 
 static void pytorch_operators_pass_or_are_refused(void **state) {
-  run_suite("pytorch-operator", *state, 11);
+  run_suite("pytorch-operator", *state, 30);
 }
 
 int main(int argc, char **argv) {
