@@ -103,10 +103,13 @@ static void count_operation(const loom_expr *expr, loom_operations *operations) 
     operations->arithmetic++;
   } else if (expr->kind == LOOM_EXPR_UNARY) {
     loom_unary_op op = expr->unary.op;
-    bool quick = op == LOOM_NEG || op == LOOM_ABS || op == LOOM_NOT;
+    bool quick = op == LOOM_NEG || op == LOOM_ABS || op == LOOM_NOT || op == LOOM_FLOOR ||
+                 op == LOOM_CEIL || op == LOOM_ROUND;
     operations->arithmetic += quick;
     operations->slow += !quick;
-  } else if (loom_is_binary(expr, LOOM_DIV) || loom_is_binary(expr, LOOM_MOD)) {
+  } else if (loom_is_binary(expr, LOOM_DIV) || loom_is_binary(expr, LOOM_MOD) ||
+             loom_is_binary(expr, LOOM_POW) || loom_is_binary(expr, LOOM_QUOTIENT) ||
+             loom_is_binary(expr, LOOM_REMAINDER)) {
     operations->slow++;
   } else if (expr->kind == LOOM_EXPR_BINARY) {
     bool fused = expr->binary.op == LOOM_ADD && (loom_is_binary(expr->binary.left, LOOM_MUL) ||

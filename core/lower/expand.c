@@ -176,8 +176,11 @@ static const loom_stmt *expand(expander *e, const loom_stmt *stmt) {
     return expand_loop(e, *stmt);
   case LOOM_STMT_BRANCH:
     return expand_branch(e, stmt);
-  case LOOM_STMT_ALLOCATE:
-    return loom_allocate(builder, stmt->allocate.buffer, expand(e, stmt->allocate.body));
+  case LOOM_STMT_ALLOCATE: {
+    loom_stmt header = *stmt;
+    header.allocate.prefetches = simplify_prefetches(e, stmt->allocate.prefetches);
+    return loom_allocation_around(builder, &header, expand(e, stmt->allocate.body));
+  }
   case LOOM_STMT_STORE:
     break;
   }

@@ -101,6 +101,9 @@ const loom_prefetch *loom_plan_prefetch(loom_lowering *lowering, const loom_nest
 
 /* The builder is the schedule's. */
 void loom_lowering_start(loom_lowering *lowering, const loom_schedule *schedule);
+/* Prefetches of what a nest of unrolled and vector loops touches in these tensors. */
+const loom_prefetch *loom_prefetch_touched(loom_lowering *lowering, const loom_stmt *nest,
+                                           uint64_t tensors);
 
 /* region.c */
 

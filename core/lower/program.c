@@ -28,6 +28,15 @@ static void print_line(int indent, const char *before, const loom_expr *expr, co
   loom_text_format(text, "%s", after);
 }
 
+static void print_prefetches(const loom_prefetch *first, int indent, const loom_names *names,
+                             loom_text *text) {
+  for (const loom_prefetch *ahead = first; ahead != NULL; ahead = ahead->next) {
+    loom_text_format(text, "%*sprefetch %" PRId64 " from %s", indent, "", ahead->count,
+                     ahead->buffer->name);
+    print_line(0, "[", ahead->index, "]\n", names, text);
+  }
+}
+
 static void print_stmt(const loom_stmt *stmt, int indent, loom_names *names, loom_text *text) {
   static const char *const loop_words[] = {[LOOM_LOOP_SERIAL] = "for",
                                            [LOOM_LOOP_PARALLEL] = "parallel",
@@ -44,10 +53,7 @@ static void print_stmt(const loom_stmt *stmt, int indent, loom_names *names, loo
     names->variables[stmt->loop.variable] = stmt->loop.name;
     loom_text_format(text, "%*s%s %s", indent, "", loop_words[stmt->loop.kind], stmt->loop.name);
     print_line(0, " < ", stmt->loop.extent, ":\n", names, text);
-    for (const loom_prefetch *ahead = stmt->loop.prefetches; ahead != NULL; ahead = ahead->next) {
-      loom_text_format(text, "%*sprefetch %s", indent + 2, "", ahead->buffer->name);
-      print_line(0, "[", ahead->index, "]\n", names, text);
-    }
+    print_prefetches(stmt->loop.prefetches, indent + 2, names, text);
     print_stmt(stmt->loop.body, indent + 2, names, text);
     break;
   case LOOM_STMT_BRANCH:
@@ -61,6 +67,7 @@ static void print_stmt(const loom_stmt *stmt, int indent, loom_names *names, loo
     loom_text_format(text, "%*slocal %s: %s[%" PRId64 "]\n", indent, "",
                      stmt->allocate.buffer->name, loom_dtype_name(stmt->allocate.buffer->dtype),
                      stmt->allocate.buffer->count);
+    print_prefetches(stmt->allocate.prefetches, indent, names, text);
     print_stmt(stmt->allocate.body, indent, names, text);
     break;
   case LOOM_STMT_STORE:

@@ -129,11 +129,12 @@ static const loom_expr *put_loads(loom_builder *builder, const loom_expr *expr, 
   for (int axis = 0; axis < expr->read.rank; axis++)
     indices[axis] = put_loads(builder, expr->read.indices[axis], context);
   const loom_expr *offset = loom_tensor_offset(f->lowering, tensor, indices);
-  if ((f->stage->packed & loom_bit(tensor)) == 0 &&
-      f->lowering->schedule->stages[tensor]->filter.points == 0)
-    return loom_load(builder, loom_tensor_buffer(f->lowering, tensor, expr->read.component),
-                     offset);
-  const loom_expr *load = loom_packed_load(f->lowering, tensor, offset);
+  bool packed = (f->stage->packed & loom_bit(tensor)) != 0 ||
+                f->lowering->schedule->stages[tensor]->filter.points != 0;
+  const loom_expr *load =
+      packed ? loom_packed_load(f->lowering, tensor, offset)
+             : loom_load(builder, loom_tensor_buffer(f->lowering, tensor, expr->read.component),
+                         offset);
   if ((f->stage->prefetched & loom_bit(tensor)) != 0 && from->nest == &f->main && from->own == NULL)
     f->prefetches = loom_plan_prefetch(f->lowering, &f->main, f->stage->prefetch_loops[tensor],
                                        load, f->prefetches);
@@ -253,6 +254,15 @@ static const loom_stmt *write_back(frame *f, const tile *kept, place at) {
 
 static const loom_stmt *lower_loop(frame *f, place at);
 
+/* A bit for each tensor that the loop just entered prefetches. */
+static uint64_t prefetched_at(const frame *f, place at) {
+  uint64_t tensors = 0;
+  for (uint64_t left = f->stage->prefetched; left != 0 && at.position > 0; left &= left - 1)
+    if (f->stage->prefetch_loops[__builtin_ctzll(left)] == f->stage->leaves[at.position - 1])
+      tensors |= loom_bit(__builtin_ctzll(left));
+  return tensors;
+}
+
 static const loom_stmt *accumulate(frame *f, place at) {
   const loom_tensor *tensor = &f->stage->tensor;
   uint32_t spatial = (uint32_t)loom_bit(tensor->shape.rank) - 1;
@@ -260,8 +270,12 @@ static const loom_stmt *accumulate(frame *f, place at) {
       make_tile(f, tensor->name, at.position, spatial, tensor->dtypes, tensor->component_count);
   const loom_stmt *work = tensor->reduction.rank > 0 ? start_tile(f, &kept, at) : NULL;
   work = loom_sequence(f->builder, work, lower_loop(f, (place){at.position, at.depth, &kept}));
-  work = loom_sequence(f->builder, work, write_back(f, &kept, at));
-  return allocate_all(f, kept.buffers, kept.count, work);
+  const loom_stmt *writes = write_back(f, &kept, at);
+  work = allocate_all(f, kept.buffers + 1, kept.count - 1, loom_sequence(f->builder, work, writes));
+  const loom_prefetch *ahead = loom_prefetch_touched(f->lowering, writes, prefetched_at(f, at));
+  return loom_allocation_around(
+      f->builder, &(loom_stmt){LOOM_STMT_ALLOCATE, .allocate = {kept.buffers[0], NULL, ahead}},
+      work);
 }
 
 /* A reduction needs somewhere to accumulate by its outermost loop. Where it has none, as its

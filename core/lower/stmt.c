@@ -32,11 +32,17 @@ const loom_stmt *loom_branch(loom_builder *builder, const loom_expr *condition,
   return make(builder, &(loom_stmt){LOOM_STMT_BRANCH, .branch = {condition, if_true, if_false}});
 }
 
+const loom_stmt *loom_allocation_around(loom_builder *builder, const loom_stmt *header,
+                                        const loom_stmt *body) {
+  loom_stmt allocation = *header;
+  allocation.allocate.body = body;
+  return body != NULL ? make(builder, &allocation) : NULL;
+}
+
 const loom_stmt *loom_allocate(loom_builder *builder, const loom_buffer *buffer,
                                const loom_stmt *body) {
-  if (body == NULL)
-    return NULL;
-  return make(builder, &(loom_stmt){LOOM_STMT_ALLOCATE, .allocate = {buffer, body}});
+  return loom_allocation_around(builder, &(loom_stmt){LOOM_STMT_ALLOCATE, .allocate = {buffer}},
+                                body);
 }
 
 const loom_stmt *loom_store(loom_builder *builder, const loom_buffer *buffer,

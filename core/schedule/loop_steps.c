@@ -152,10 +152,10 @@ const char *loom_do_pack(loom_schedule *schedule, loom_stage *stage, const loom_
 }
 
 const char *loom_do_prefetch(loom_schedule *schedule, loom_stage *stage, const loom_step *step) {
-  (void)schedule;
   int tensor = (int)step->arguments[1];
-  if ((stage->packed & loom_bit(tensor)) == 0)
-    return "that tensor is not packed";
+  if (tensor != stage->result &&
+      (loom_stage_inputs(schedule, (int)step->arguments[0]) & loom_bit(tensor)) == 0)
+    return "the stage neither reads nor writes that tensor";
   stage->prefetched |= loom_bit(tensor);
   stage->prefetch_loops[tensor] = (int8_t)step->arguments[2];
   return NULL;

@@ -37,7 +37,9 @@ void loom_cache_read(loom_schedule *schedule, int stage, int tensor, int loop);
 void loom_cache_write(loom_schedule *schedule, int stage, int loop);
 /* Stores a constant at compile time in the order in which the stage's loops read it. */
 void loom_pack(loom_schedule *schedule, int stage, int tensor);
-/* Fetches, during each iteration of `loop`, what the next one reads of a packed constant. */
+/* Of an operand, fetches during each iteration of `loop` the piece after the one that it reads. Of
+ * the result, or a tensor that the fused consumer reads, fetches at the start of each iteration
+ * what its end will touch, if it caches its writes in registers. */
 void loom_fetch_ahead(loom_schedule *schedule, int stage, int tensor, int loop);
 /* Returns a new stage of partial results, in which the reducing `loop` is axis `axis`. The stage
  * starts again with plain loops, and reduces over that axis alone. */

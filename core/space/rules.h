@@ -55,5 +55,9 @@ loom_loops loom_order_reduction(const loom_subject *subject);
 void loom_unroll_reduction(loom_subject *subject, loom_loops *reduction, int64_t body_size);
 /* Packs the constants that are read along `axis`. */
 void loom_pack_constants(loom_subject *subject, int axis);
+/* Each iteration of the first two loops starts on a new piece of the constants, and of the input
+ * that rows read; each of the third computes a register tile. -1 stands for no such loop. */
+void loom_consider_prefetching(loom_subject *subject, int constants_loop, int rows_loop,
+                               int tile_loop);
 
 #endif

@@ -266,20 +266,6 @@ static bool decide_rows_first(tiling *t, const char *name, bool matters, double 
   return matters && loom_decide_whether(t->subject->decider, t->subject->number, name, odds);
 }
 
-/* Constants are cold in a network. Each iteration of `loop` starts on a new piece of them. */
-static void prefetch_constants(tiling *t, int loop) {
-  loom_subject *subject = t->subject;
-  for (int i = 0; i < subject->pattern.count; i++) {
-    const loom_access *access = &subject->pattern.accesses[i];
-    if ((subject->stage->packed & loom_bit(access->tensor)) != 0 &&
-        access->count * (int64_t)sizeof(float) > 2 * subject->decider->hardware->l1_bytes &&
-        loom_decide_whether(
-            subject->decider, subject->number,
-            loom_builder_name(subject->schedule->builder, "prefetch_%d", access->tensor), 3))
-      loom_fetch_ahead(subject->schedule, subject->number, access->tensor, loop);
-  }
-}
-
 static void arrange_loops(tiling *t) {
   loom_subject *subject = t->subject;
   const side *rows = &t->rows;
@@ -312,7 +298,13 @@ static void arrange_loops(tiling *t) {
   int block = t->reduction_block >= 0 ? t->reduction_block : parts;
   copy_operands(t, block, rows_first ? rows : columns);
   loom_pack_constants(subject, subject->pattern.last_axis);
-  prefetch_constants(t, rows_first ? block : columns->tile);
+  /* Rows follow each other in memory only while nothing else comes between their blocks. */
+  bool rows_stream = t->reduction_block < 0 && columns->tiles_per_block == columns->tile_count;
+  loom_consider_prefetching(subject, rows_first ? block : columns->tile,
+                            !rows_stream || rows->tile < 0 ? -1
+                            : rows_first                   ? rows->tile
+                                                           : parts,
+                            t->reduction_block < 0 ? last_tile_loop : -1);
 }
 
 void loom_tile_for_registers(loom_subject *subject) {

@@ -139,7 +139,7 @@ typedef enum loom_stmt_kind {
   LOOM_STMT_STORE,
 } loom_stmt_kind;
 
-/* A hint, which a target may ignore: these elements will be read soon. They may lie outside the
+/* A hint, which a target may ignore: these elements will be used soon. They may lie outside the
  * buffer, which is global. */
 typedef struct loom_prefetch {
   const loom_buffer *buffer;
@@ -175,6 +175,7 @@ struct loom_stmt {
     struct {
       const loom_buffer *buffer;
       const loom_stmt *body;
+      const loom_prefetch *prefetches; /* for before the body, or NULL */
     } allocate;
     /* A scalar index stores consecutive elements; a vector index scatters. */
     struct {

@@ -110,7 +110,7 @@ LLVMValueRef loom_emit_address(loom_emitter *emitter, const loom_buffer *buffer,
 LLVMValueRef loom_emit_load_from(loom_emitter *emitter, const loom_expr *load,
                                  LLVMValueRef address);
 void loom_emit_store(loom_emitter *emitter, const loom_stmt *store);
-void loom_emit_prefetch(loom_emitter *emitter, const loom_prefetch *prefetch);
+void loom_emit_prefetches(loom_emitter *emitter, const loom_prefetch *first);
 
 /* padding.c */
 

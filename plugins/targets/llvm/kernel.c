@@ -59,8 +59,7 @@ static void emit_iterations(loom_emitter *emitter, const loom_stmt *loop, LLVMVa
   int64_t shadowed_extent = emitter->extents[variable];
   emitter->variables[variable] = counter;
   emitter->extents[variable] = loop->loop.max_extent;
-  for (const loom_prefetch *ahead = loop->loop.prefetches; ahead != NULL; ahead = ahead->next)
-    loom_emit_prefetch(emitter, ahead);
+  loom_emit_prefetches(emitter, loop->loop.prefetches);
   emit_stmt(emitter, loop->loop.body);
   emitter->extents[variable] = shadowed_extent;
   emitter->variables[variable] = shadowed;
@@ -117,6 +116,7 @@ static void emit_allocate(loom_emitter *emitter, const loom_stmt *stmt) {
                                 .place = loom_emit_allocation(emitter, stmt->allocate.buffer),
                                 .outer = emitter->allocations};
   emitter->allocations = &allocation;
+  loom_emit_prefetches(emitter, stmt->allocate.prefetches);
   emit_stmt(emitter, stmt->allocate.body);
   emitter->allocations = allocation.outer;
 }

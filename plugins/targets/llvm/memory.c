@@ -228,7 +228,7 @@ LLVMValueRef loom_emit_load_from(loom_emitter *emitter, const loom_expr *load,
   return load_consecutive(emitter, &at, address, load->load.may_widen);
 }
 
-void loom_emit_prefetch(loom_emitter *emitter, const loom_prefetch *prefetch) {
+static void emit_prefetch(loom_emitter *emitter, const loom_prefetch *prefetch) {
   enum { READ = 0, SECOND_CACHE = 2, DATA = 1 };
   access at = start_access(emitter, prefetch->buffer, prefetch->index, 1);
   LLVMValueRef first = address_of(emitter, &at, at.index);
@@ -241,6 +241,11 @@ void loom_emit_prefetch(loom_emitter *emitter, const loom_prefetch *prefetch) {
                          loom_emit_integer(emitter->int32, SECOND_CACHE),
                          loom_emit_integer(emitter->int32, DATA)},
         4);
+}
+
+void loom_emit_prefetches(loom_emitter *emitter, const loom_prefetch *first) {
+  for (const loom_prefetch *ahead = first; ahead != NULL; ahead = ahead->next)
+    emit_prefetch(emitter, ahead);
 }
 
 static void store_strided(loom_emitter *emitter, const access *at, LLVMValueRef vector) {
