@@ -39,7 +39,7 @@ static bool is_worth_placing(const loom_layer *layer, const loom_concat *concat)
 bool loom_find_concat(const loom_layer *layer, loom_concat *concat) {
   const loom_tensor *stage = loom_last_stage(&layer->compute);
   const loom_edge *result = loom_only_result(layer);
-  if (result == NULL || result->is_output || !loom_is_patchwork(stage))
+  if (result == NULL || !loom_is_patchwork(stage))
     return false;
   uint64_t variables = loom_about(stage->values[0]->select.condition)->variables;
   if (variables == 0)

@@ -6,6 +6,9 @@
 #include "graph/passes.h"
 #include "graph/pattern.h"
 
+/* For each operand. Their product then stays far inside float32's range. */
+enum { MAX_SCALES = 2 };
+
 /* NaN for anything but a scalar that is known now. */
 static double scalar_of(const loom_layer *layer, const loom_expr *expr) {
   if (expr->kind == LOOM_EXPR_REAL)
@@ -35,20 +38,25 @@ static loom_edge *find_scaled(const loom_layer *layer, double *factor) {
   return layer->edges[read->read.tensor];
 }
 
-/* Takes a scale out of the chain of moves that leads to an operand, and gives its factor. */
-static double take_scale(loom_layer *reader, int tensor) {
-  while (loom_has_one_use(reader->edges[tensor]) && loom_is_move(reader->edges[tensor]->writer)) {
-    reader = reader->edges[tensor]->writer;
-    tensor = 0;
+/* Takes the scales out of the chain of moves that leads to an operand, and gives their factor. */
+static double take_scales(loom_layer *reader, int tensor) {
+  double total = 1;
+  for (int taken = 0; taken < MAX_SCALES && loom_has_one_use(reader->edges[tensor]);) {
+    loom_layer *writer = reader->edges[tensor]->writer;
+    if (loom_is_move(writer)) {
+      reader = writer;
+      tensor = 0;
+      continue;
+    }
+    double factor = 1;
+    loom_edge *unscaled = writer == NULL ? NULL : find_scaled(writer, &factor);
+    if (unscaled == NULL || unscaled->data != NULL)
+      break;
+    reader->edges[tensor] = unscaled;
+    total *= factor;
+    taken++;
   }
-  const loom_edge *edge = reader->edges[tensor];
-  double factor = 1;
-  loom_edge *unscaled =
-      loom_has_one_use(edge) && edge->writer != NULL ? find_scaled(edge->writer, &factor) : NULL;
-  if (unscaled == NULL || unscaled->data != NULL)
-    return 1;
-  reader->edges[tensor] = unscaled;
-  return factor;
+  return total;
 }
 
 static bool multiplies_two_inputs(const loom_layer *layer) {
@@ -62,8 +70,8 @@ static bool multiplies_two_inputs(const loom_layer *layer) {
 }
 
 static void hoist(loom_layer *layer) {
-  double factor = take_scale(layer, 0);
-  factor *= take_scale(layer, 1);
+  double factor = take_scales(layer, 0);
+  factor *= take_scales(layer, 1);
   if (factor == 1)
     return;
   loom_shape shape = layer->compute.tensors[2].shape;

@@ -62,7 +62,7 @@ typedef struct loom_point {
   const loom_expr *at[LOOM_MAX_RANK];
 } loom_point;
 
-/* Whether the memory plan places the edge, so that a tensor can start anywhere inside it. */
+/* Whether the edge is neither an input, a constant nor an output, so that it can lie anywhere. */
 static inline bool loom_is_in_workspace(const loom_edge *edge) {
   return edge->writer != NULL && !edge->is_output;
 }

@@ -6,7 +6,7 @@
 
 typedef enum loom_value_kind {
   LOOM_VALUE_INPUT,
-  LOOM_VALUE_OUTPUT, /* written by exactly one call; later calls may read it */
+  LOOM_VALUE_OUTPUT, /* later calls may read it */
   LOOM_VALUE_CONSTANT,
   LOOM_VALUE_INTERNAL,
 } loom_value_kind;
@@ -31,7 +31,7 @@ typedef struct loom_call {
   const char *name; /* of its main node: the user's text */
   int task;
   const int *values; /* for each tensor of the task's compute; -1 for an internal stage */
-  /* NULL, or where each tensor starts in its value, in bytes: 0 unless that is internal. A tensor
+  /* NULL, or where each tensor starts in its value, in bytes: 0 in inputs and constants. A tensor
    * may have another shape than its value, and several calls may each write a slice of one. */
   const int64_t *offsets_bytes;
 } loom_call;

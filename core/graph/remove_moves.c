@@ -16,7 +16,7 @@ static bool take_view(loom_layer *layer, int tensor) {
     return false;
   int64_t offset = layer->offsets[tensor] + move->offsets[0] + strided.offset;
   bool is_whole = loom_shape_count(&strided.shape) == strided.source_count;
-  if ((!is_whole || offset != 0) && !loom_is_in_workspace(source))
+  if ((!is_whole || offset != 0) && source->writer == NULL)
     return false;
   layer->edges[tensor] = source;
   layer->offsets[tensor] = offset;
@@ -113,14 +113,6 @@ static void dissolve(loom_layer *move) {
   move->removed = true;
 }
 
-static bool is_only_read_whole(const loom_edge *edge) {
-  for (const loom_reader *reader = edge->readers; reader != NULL; reader = reader->next)
-    for (int t = 0; t < reader->layer->compute.tensor_count; t++)
-      if (reader->layer->edges[t] == edge && reader->layer->offsets[t] != 0)
-        return false;
-  return true;
-}
-
 static bool store_in_order(loom_layer *writer, const loom_strided *strided) {
   int last = loom_last_axis(&strided->shape);
   if (loom_only_result(writer) == NULL || loom_is_concat(writer) ||
@@ -153,7 +145,7 @@ static bool can_dissolve(const loom_layer *move, const loom_strided *strided) {
   if (loom_shape_count(&stored->shape) != strided->source_count)
     return false;
   if (loom_strided_is_dense(strided))
-    return move->edges[1]->is_output && is_only_read_whole(source);
+    return move->edges[1]->is_output;
   return loom_has_one_use(source) && store_in_order(source->writer, strided);
 }
 

@@ -66,13 +66,13 @@ static loom_status bind_value(binder *self, const loom_value *value, const loom_
     return loom_fail(error, LOOM_ILLEGAL_STEP, "cannot pack a value that is not a constant");
   switch (value->kind) {
   case LOOM_VALUE_INPUT:
-    *bound = (loom_plan_argument){LOOM_REGION_INPUT, value->position};
+    *bound = (loom_plan_argument){.region = LOOM_REGION_INPUT, .place = value->position};
     break;
   case LOOM_VALUE_OUTPUT:
-    *bound = (loom_plan_argument){LOOM_REGION_OUTPUT, value->position};
+    *bound = (loom_plan_argument){.region = LOOM_REGION_OUTPUT, .place = value->position};
     break;
   case LOOM_VALUE_INTERNAL:
-    *bound = (loom_plan_argument){LOOM_REGION_WORKSPACE, value->offset_bytes};
+    *bound = (loom_plan_argument){.region = LOOM_REGION_WORKSPACE, .place = value->offset_bytes};
     break;
   case LOOM_VALUE_CONSTANT:
     return bind_constant(self, value, packing, bound, operand, error);
@@ -86,7 +86,7 @@ static loom_status bind_arguments(binder *self, const loom_call *call, loom_erro
   int64_t end_bytes = self->network->workspace_bytes;
   for (int i = 0; i < program->argument_count; i++) {
     const loom_argument *argument = &program->arguments[i];
-    loom_plan_argument bound = {LOOM_REGION_WORKSPACE, 0};
+    loom_plan_argument bound = {.region = LOOM_REGION_WORKSPACE, .place = 0};
     loom_plan_operand operand = {.tensor = -1};
     if (argument->kind == LOOM_ARGUMENT_SCRATCH) {
       const loom_buffer *buffer = argument->buffer;
@@ -97,7 +97,8 @@ static loom_status bind_arguments(binder *self, const loom_call *call, loom_erro
       bool packed = argument->kind == LOOM_ARGUMENT_PACKED;
       operand.tensor = argument->tensor;
       LOOM_TRY(bind_value(self, value, packed ? argument->packing : NULL, &bound, &operand, error));
-      bound.place += loom_call_offset_bytes(call, argument->tensor);
+      *(value->kind == LOOM_VALUE_OUTPUT ? &bound.start_bytes : &bound.place) +=
+          loom_call_offset_bytes(call, argument->tensor);
     }
     loom_text_append(&self->arguments, &bound, sizeof bound);
     loom_text_append(&self->operands, &operand, sizeof operand);

@@ -129,6 +129,7 @@ static int bind_buffers(loomrt_instance *instance, const void *const *inputs,
       buffer = outputs != NULL ? outputs[arguments[i].place] : NULL;
     if (buffer == NULL)
       return LOOMRT_BAD_ARGUMENT;
+    buffer = (char *)buffer + arguments[i].start_bytes;
     /* A store, even of the same value, would take the line out of the other threads' caches. */
     if (buffer != instance->arguments[i])
       instance->arguments[i] = buffer;

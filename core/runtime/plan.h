@@ -21,7 +21,8 @@ typedef enum loom_plan_region {
 
 typedef struct loom_plan_argument {
   int64_t region;
-  int64_t place; /* the position of an input or an output; otherwise an offset in bytes */
+  int64_t place;       /* the position of an input or an output; otherwise an offset in bytes */
+  int64_t start_bytes; /* where in that output the argument starts */
 } loom_plan_argument;
 
 /* What an argument holds. Only tools read this. */
