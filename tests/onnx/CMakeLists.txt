@@ -30,3 +30,9 @@ loom_sanitize(loom_test_compiled_model)
 loom_add_test(test_onnx_normalise loom_test_compiled_model)
 loom_add_test(test_onnx_reduce loom_test_compiled_model)
 set_tests_properties(test_onnx_cases PROPERTIES TIMEOUT 900) # it compiles 850 modules
+
+add_library(loom_test_twin STATIC twin.c)
+target_link_libraries(loom_test_twin PUBLIC loom_test_models loom_test_compiled)
+loom_sanitize(loom_test_twin)
+loom_add_test(test_onnx_fusion loom_test_twin)
+loom_add_test(test_onnx_random_graphs loom_test_twin)
