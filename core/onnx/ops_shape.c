@@ -20,6 +20,8 @@ static loom_edge *build_dropout(loom_onnx_node *node) {
   if (node->inputs[2] != NULL && !is_constant_zero(node->inputs[2]) &&
       !is_constant_zero(node->inputs[1])) {
     loom_onnx_data(node, 2);
+    if (node->inputs[1] != NULL)
+      loom_onnx_data(node, 1); /* a ratio of 0 would do too */
     return loom_onnx_refuse(node, "training mode");
   }
   if (loom_onnx_wants(node, 1)) {
