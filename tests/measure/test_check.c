@@ -60,6 +60,32 @@ static void any_order_passes_and_a_dropped_term_fails(void **state) {
   }
 }
 
+static void a_slice_is_checked_in_place_and_must_leave_its_gaps_alone(void **state) {
+  static const char text[] = "input[2,3] within[2,4] :float32; "
+                             "output[2,3] within[2,5] :float32 = neg(t0(v0,v1))";
+  loom_exam *exam = NULL;
+  loom_error error;
+  assert_ok(loom_exam_create(text, 1, &exam, &error), &error);
+  const float *x = (const float *)exam->tensors[0].data;
+  float *y = (float *)exam->tensors[1].data;
+  assert_int_equal(exam->tensors[1].size_bytes, 8 * sizeof *y);
+  for (int strays = 0; strays < 2; strays++) {
+    loom_check_prepare(exam);
+    for (int i = 0; i < 3; i++) {
+      y[i] = -x[i];
+      y[5 + i] = -x[4 + i];
+    }
+    if (strays)
+      y[3] = 0;
+    assert_int_equal(loom_check_outputs(exam, &error), strays ? LOOM_FAILED : LOOM_OK);
+  }
+  assert_contains(error.text, "between the rows");
+  loom_exam_destroy(exam);
+  assert_int_equal(loom_exam_create("output[2,3] within[2,2] :int64 = v0", 1, &exam, &error),
+                   LOOM_BAD_INPUT);
+  assert_contains(error.text, "cannot lie within");
+}
+
 static int64_t unsampled_element(const loom_expectation *expected) {
   for (int64_t element = 0;; element++) {
     bool sampled = false;
@@ -207,6 +233,7 @@ static void a_reused_buffer_holds_the_packing_that_was_asked_for(void **state) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {
+      cmocka_unit_test(a_slice_is_checked_in_place_and_must_leave_its_gaps_alone),
       cmocka_unit_test(any_order_passes_and_a_dropped_term_fails),
       cmocka_unit_test(the_first_candidate_must_have_every_corner_and_no_gap),
       cmocka_unit_test(the_reference_overrules_a_wrong_first_candidate),

@@ -169,10 +169,11 @@ static void contiguous_slices_are_views_that_share_a_task(void **state) {
   twin_finish(&graph);
 }
 
-static void a_copy_stays_where_rows_would_be_read_across_twice(void **state) {
+static void a_copy_stays_where_a_product_would_have_to_divide(void **state) {
   twin graph = twin_start(9);
-  tensor x = twin_transpose(&graph, twin_input(&graph, SHAPE(HIDDEN, DEPTH)), "10");
-  assert_calls(state, &graph, twin_softmax(&graph, x), "transpose softmax");
+  tensor x = twin_transpose(&graph, twin_input(&graph, SHAPE(HEADS, ROWS, DEPTH)), "102");
+  x = twin_reshape(&graph, x, SHAPE(ROWS, HIDDEN));
+  assert_calls(state, &graph, project(&graph, x, DEPTH), "reshape matmul");
 }
 
 static void growing_concats_of_channels_share_one_tensor(void **state) {
@@ -203,7 +204,7 @@ int main(void) {
       cmocka_unit_test(a_zero_pad_before_a_pool_keeps_its_zeros),
       cmocka_unit_test(a_depthwise_convolution_joins_its_pointwise_neighbours),
       cmocka_unit_test(contiguous_slices_are_views_that_share_a_task),
-      cmocka_unit_test(a_copy_stays_where_rows_would_be_read_across_twice),
+      cmocka_unit_test(a_copy_stays_where_a_product_would_have_to_divide),
       cmocka_unit_test(growing_concats_of_channels_share_one_tensor),
       cmocka_unit_test(a_concat_copies_only_parts_that_no_layer_writes_for_it),
   };
