@@ -64,6 +64,13 @@ void loom_graph_append(loom_graph *graph, const loom_layer *layer) {
   loom_graph_insert(graph, graph->last, layer);
 }
 
+void loom_redirect_readers(const loom_edge *old, loom_edge *edge) {
+  for (const loom_reader *reader = old->readers; reader != NULL; reader = reader->next)
+    for (int t = 0; t < reader->layer->compute.tensor_count; t++)
+      if (reader->layer->edges[t] == old)
+        reader->layer->edges[t] = edge;
+}
+
 static bool is_needed(const loom_layer *layer) {
   for (int t = 0; t < layer->compute.tensor_count && !layer->removed; t++) {
     const loom_edge *edge = layer->edges[t];
@@ -121,17 +128,10 @@ static void run_passes(loom_graph *graph, loom_pass *const *passes) {
 
 void loom_form_tasks(loom_graph *graph) {
   static loom_pass *const passes[] = {
-      loom_separate_outputs,
-      loom_apply_layouts,
-      loom_sink_moves,
-      loom_read_through_moves,
-      loom_fuse_epilogues,
-      loom_merge_projections,
-      loom_read_through_moves,
-      loom_fuse_layers,
-      loom_store_through_moves,
-      loom_place_concats,
-      NULL,
+      loom_separate_outputs,    loom_apply_layouts,  loom_sink_moves,
+      loom_read_through_moves,  loom_fuse_epilogues, loom_merge_projections,
+      loom_read_through_moves,  loom_fuse_layers,    loom_share_layers,
+      loom_store_through_moves, loom_place_concats,  NULL,
   };
   run_passes(graph, passes);
 }

@@ -34,6 +34,8 @@ loom_edge *loom_graph_result(loom_graph *graph, loom_layer *layer, int stage, co
 void loom_graph_append(loom_graph *graph, const loom_layer *layer);
 /* The same after a given layer, or first for NULL. The copy becomes its results' writer. */
 void loom_graph_insert(loom_graph *graph, loom_layer *previous, const loom_layer *layer);
+/* Makes an edge's readers, as of the last loom_graph_prune, read another in its place. */
+void loom_redirect_readers(const loom_edge *old, loom_edge *edge);
 /* Unlinks the layers that are removed or that no output needs, and lists each edge's readers. */
 void loom_graph_prune(loom_graph *graph);
 

@@ -97,18 +97,11 @@ void loom_read_through_moves(loom_graph *graph) {
   }
 }
 
-static void replace_edge(loom_layer *layer, const loom_edge *old, loom_edge *edge) {
-  for (int t = 0; t < layer->compute.tensor_count; t++)
-    if (layer->edges[t] == old)
-      layer->edges[t] = edge;
-}
-
 /* The move's result takes the place of its source. */
 static void dissolve(loom_layer *move) {
   loom_edge *source = move->edges[0], *result = move->edges[1];
-  replace_edge(source->writer, source, result);
-  for (const loom_reader *reader = source->readers; reader != NULL; reader = reader->next)
-    replace_edge(reader->layer, source, result);
+  source->writer->edges[loom_find_edge(source->writer, source)] = result;
+  loom_redirect_readers(source, result);
   result->writer = source->writer;
   move->removed = true;
 }

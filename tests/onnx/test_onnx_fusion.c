@@ -194,6 +194,14 @@ static void a_concat_copies_only_parts_that_no_layer_writes_for_it(void **state)
                "matmul softmax copy copy");
 }
 
+static void a_repeated_layer_runs_once_unless_its_constants_differ(void **state) {
+  twin graph = twin_start(12);
+  tensor x = twin_input(&graph, SHAPE(ROWS, DEPTH)), mask = twin_input(&graph, SHAPE(DEPTH));
+  for (int i = 0; i < 3; i++)
+    x = twin_binary(&graph, "Add", project(&graph, x, DEPTH), scale(&graph, mask, i < 2 ? 3 : 4));
+  assert_calls(state, &graph, x, "mul matmul_add matmul_add mul matmul_add");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(an_encoder_layer_is_seven_calls_and_equal_layers_share_tasks),
@@ -207,6 +215,7 @@ int main(void) {
       cmocka_unit_test(a_copy_stays_where_a_product_would_have_to_divide),
       cmocka_unit_test(growing_concats_of_channels_share_one_tensor),
       cmocka_unit_test(a_concat_copies_only_parts_that_no_layer_writes_for_it),
+      cmocka_unit_test(a_repeated_layer_runs_once_unless_its_constants_differ),
   };
   return cmocka_run_group_tests(tests, open_compiler, close_compiler);
 }
