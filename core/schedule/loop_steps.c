@@ -122,12 +122,14 @@ const char *loom_do_unroll(loom_schedule *schedule, loom_stage *stage, const loo
 
 const char *loom_do_cache_read(loom_schedule *schedule, loom_stage *stage, const loom_step *step) {
   int tensor = (int)step->arguments[1];
+  int64_t read = step->argument_count > 3 ? step->arguments[3] : 0;
   loom_operand operand;
   if (stage->cached & loom_bit(tensor))
     return "that tensor is already cached";
-  if (!loom_find_operand(schedule->builder, stage, tensor, &operand))
+  if (!loom_find_operand(schedule->builder, stage, tensor, read, &operand))
     return "the stage does not read that tensor in one place";
   stage->cached |= loom_bit(tensor);
+  stage->cache_reads[tensor] = (int8_t)read;
   stage->cache_loops[tensor] = (int8_t)step->arguments[2];
   return NULL;
 }

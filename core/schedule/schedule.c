@@ -108,11 +108,33 @@ int loom_schedule_order(const loom_schedule *schedule, int order[LOOM_MAX_TENSOR
   return order_writers(schedule, outputs, &seen, order, 0);
 }
 
-/* The one expression that reads the tensor; -1 where none or several do. */
-static int only_reader(const loom_expr *const *exprs, int count, int tensor) {
+/* The reads of a tensor, or one of them. */
+typedef struct wanted {
+  int tensor;
+  const loom_expr *read; /* or NULL */
+} wanted;
+
+static bool is_wanted(const loom_expr *expr, wanted sought) {
+  return expr->kind == LOOM_EXPR_READ && expr->read.tensor == sought.tensor &&
+         (sought.read == NULL || loom_expr_equal(expr, sought.read));
+}
+
+/* How many distinct reads of the tensor there are, and how many of those are wanted. */
+static int count_wanted(const loom_expr *expr, wanted sought, int *all) {
+  loom_reads reads;
+  loom_find_reads(&expr, 1, loom_bit(sought.tensor), &reads);
+  int count = 0;
+  for (int i = 0; i < reads.count; i++)
+    count += is_wanted(reads.items[i], sought);
+  *all = reads.count;
+  return count;
+}
+
+/* The one expression that has a wanted read; -1 where none or several do. */
+static int only_reader(const loom_expr *const *exprs, int count, wanted sought) {
   int found = -1;
-  for (int i = 0; i < count; i++) {
-    if ((loom_about(exprs[i])->tensors & loom_bit(tensor)) == 0)
+  for (int i = 0, all = 0; i < count; i++) {
+    if (count_wanted(exprs[i], sought, &all) == 0)
       continue;
     if (found >= 0)
       return -1;
@@ -121,16 +143,17 @@ static int only_reader(const loom_expr *const *exprs, int count, int tensor) {
   return found;
 }
 
-static bool find_part(loom_builder *builder, const loom_expr *expr, int tensor,
+static bool find_part(loom_builder *builder, const loom_expr *expr, wanted sought,
                       loom_operand *operand) {
-  if (loom_about(expr)->tensors == loom_bit(tensor)) {
+  int all = 0;
+  int count = count_wanted(expr, sought, &all);
+  if (loom_about(expr)->tensors == loom_bit(sought.tensor) && count == all) {
     *operand = (loom_operand){expr, expr};
     return true;
   }
   const loom_expr *children[LOOM_MAX_CHILDREN];
-  int child = only_reader(children, loom_expr_children(expr, children), tensor);
-  if (child < 0 || (expr->kind == LOOM_EXPR_READ && expr->read.tensor == tensor) ||
-      !find_part(builder, children[child], tensor, operand))
+  int child = only_reader(children, loom_expr_children(expr, children), sought);
+  if (child < 0 || is_wanted(expr, sought) || !find_part(builder, children[child], sought, operand))
     return false;
   if (expr->kind != LOOM_EXPR_SELECT || child == 0)
     return true;
@@ -140,8 +163,14 @@ static bool find_part(loom_builder *builder, const loom_expr *expr, int tensor,
   return loom_about(children[0])->tensors == 0;
 }
 
-bool loom_find_operand(loom_builder *builder, const loom_stage *stage, int tensor,
+bool loom_find_operand(loom_builder *builder, const loom_stage *stage, int tensor, int64_t read,
                        loom_operand *operand) {
-  int component = only_reader(stage->tensor.values, stage->tensor.component_count, tensor);
-  return component >= 0 && find_part(builder, stage->tensor.values[component], tensor, operand);
+  const loom_tensor *reader = &stage->tensor;
+  loom_reads reads;
+  loom_find_reads(reader->values, reader->component_count, loom_bit(tensor), &reads);
+  if (read < 0 || read > reads.count)
+    return false;
+  wanted sought = {tensor, read > 0 ? reads.items[read - 1] : NULL};
+  int component = only_reader(reader->values, reader->component_count, sought);
+  return component >= 0 && find_part(builder, reader->values[component], sought, operand);
 }

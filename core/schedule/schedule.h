@@ -46,6 +46,7 @@ typedef struct loom_stage {
   loom_filter_transform filter;         /* of a constant that is made from the constant `origin` */
   uint64_t packed, cached, prefetched;  /* a bit for each tensor */
   int8_t cache_loops[LOOM_MAX_TENSORS]; /* where each cached tensor is copied */
+  int8_t cache_reads[LOOM_MAX_TENSORS]; /* and which read of it, as for loom_find_operand */
   int8_t prefetch_loops[LOOM_MAX_TENSORS];
   int loop_count, leaf_count;
   loom_loop *loops;
@@ -83,13 +84,14 @@ int loom_leaf_position(const loom_stage *stage, int loop);
 /* Writes the placed stages that the outputs need, producers first, and returns how many. */
 int loom_schedule_order(const loom_schedule *schedule, int order[LOOM_MAX_TENSORS]);
 
-/* What cache-read copies: the largest part of the stage's value that reads `tensor` alone. */
+/* What cache-read copies: the largest part of the stage's value that reads `tensor` alone; or, with
+ * `read` above 0, that has no read but that one of the tensor's distinct reads, counted from 1. */
 typedef struct loom_operand {
   const loom_expr *part;    /* a node of the value */
   const loom_expr *guarded; /* the same, under the conditions around it */
 } loom_operand;
 
-bool loom_find_operand(loom_builder *builder, const loom_stage *stage, int tensor,
+bool loom_find_operand(loom_builder *builder, const loom_stage *stage, int tensor, int64_t read,
                        loom_operand *operand);
 
 #endif

@@ -7,7 +7,7 @@
 #include "schedule/actions.h"
 
 /* A letter for each argument: s a placed stage, l a leaf loop of the last stage named, t a tensor,
- * n any number. A * repeats the letter before it. */
+ * n any number. A * repeats the letter before it, and a ? lets it be left out. */
 static const struct {
   const char *name, *arguments;
   loom_action *action;
@@ -23,7 +23,7 @@ static const struct {
     [LOOM_STEP_COMPUTE_ROOT] = {"compute-root", "s", loom_do_compute_root},
     [LOOM_STEP_INLINE] = {"inline", "s", loom_do_inline},
     [LOOM_STEP_FUSE_CONSUMER] = {"fuse-consumer", "s", loom_do_fuse_consumer},
-    [LOOM_STEP_CACHE_READ] = {"cache-read", "stl", loom_do_cache_read},
+    [LOOM_STEP_CACHE_READ] = {"cache-read", "stln?", loom_do_cache_read},
     [LOOM_STEP_CACHE_WRITE] = {"cache-write", "sl", loom_do_cache_write},
     [LOOM_STEP_PACK] = {"pack", "st", loom_do_pack},
     [LOOM_STEP_RFACTOR] = {"rfactor", "sln", loom_do_rfactor},
@@ -52,13 +52,14 @@ static const char *lacking(const loom_schedule *schedule, char letter, int64_t a
 static void check_arguments(const loom_schedule *schedule, const loom_step *step) {
   const char *name = step_rows[step->kind].name;
   const char *letters = step_rows[step->kind].arguments;
-  int needed = (int)strcspn(letters, "*");
-  if (step->argument_count < needed || (step->argument_count > needed && letters[needed] != '*'))
+  int listed = (int)strcspn(letters, "*?");
+  int needed = listed - (letters[listed] == '?');
+  if (step->argument_count < needed || (step->argument_count > listed && letters[listed] != '*'))
     loom_builder_fail(schedule->builder, LOOM_ILLEGAL_STEP, "%s takes %d numbers", name, needed);
   const loom_stage *stage = NULL;
   for (int i = 0; i < step->argument_count && schedule->builder->status == LOOM_OK; i++) {
     const char *what =
-        lacking(schedule, letters[i < needed ? i : needed - 1], step->arguments[i], &stage);
+        lacking(schedule, letters[i < listed ? i : listed - 1], step->arguments[i], &stage);
     if (what != NULL)
       loom_builder_fail(schedule->builder, LOOM_ILLEGAL_STEP, "cannot %s: %" PRId64 " is no %s",
                         name, step->arguments[i], what);
@@ -157,8 +158,9 @@ void loom_fuse_consumer(loom_schedule *schedule, int stage) {
   APPLY(schedule, LOOM_STEP_FUSE_CONSUMER, stage);
 }
 
-void loom_cache_read(loom_schedule *schedule, int stage, int tensor, int loop) {
-  APPLY(schedule, LOOM_STEP_CACHE_READ, stage, tensor, loop);
+void loom_cache_read(loom_schedule *schedule, int stage, int tensor, int loop, int read) {
+  loom_schedule_apply(schedule, LOOM_STEP_CACHE_READ, (const int64_t[]){stage, tensor, loop, read},
+                      read > 0 ? 4 : 3);
 }
 
 void loom_cache_write(loom_schedule *schedule, int stage, int loop) {

@@ -30,8 +30,9 @@ void loom_inline(loom_schedule *schedule, int stage);
 void loom_fuse_consumer(loom_schedule *schedule, int stage);
 /* Why that step would be illegal, or NULL. */
 const char *loom_why_consumer_stays(const loom_schedule *schedule, int stage);
-/* Copies what each iteration of `loop` reads of `tensor`, in the order of the loops inside. */
-void loom_cache_read(loom_schedule *schedule, int stage, int tensor, int loop);
+/* Copies what each iteration of `loop` reads of `tensor`, in the order of the loops inside.
+ * `read` is as for loom_find_operand. */
+void loom_cache_read(loom_schedule *schedule, int stage, int tensor, int loop, int read);
 /* Keeps the results of each iteration of `loop` apart until it ends: in registers, where only
  * unrolled and vector loops index them. */
 void loom_cache_write(loom_schedule *schedule, int stage, int loop);

@@ -225,6 +225,21 @@ static void append_present(loom_loops *order, const int *loops, int count) {
       loom_append(order, loops[i]);
 }
 
+/* What cache-read calls an access: 0 for all the reads of its tensor, where they move alike. Else
+ * only one can be copied, so this is -1 for any that does not run along the columns. */
+static int which_read(const loom_pattern *pattern, int index) {
+  const loom_access *access = &pattern->accesses[index];
+  int place = 0;
+  bool alike = true;
+  for (int i = 0; i < pattern->count; i++) {
+    if (pattern->accesses[i].tensor != access->tensor)
+      continue;
+    place += i <= index;
+    alike &= pattern->accesses[i].axes == access->axes;
+  }
+  return alike ? 0 : loom_moves_along(access, pattern->last_axis) ? place : -1;
+}
+
 /* Copies the inputs that the block reads many times, where a copy can be laid out better. `outer`
  * is the side whose tiles change more slowly. */
 static void copy_operands(tiling *t, int block, const side *outer) {
@@ -234,11 +249,13 @@ static void copy_operands(tiling *t, int block, const side *outer) {
     const loom_access *access = &subject->pattern.accesses[i];
     bool in_columns = loom_moves_along(access, last);
     int64_t reuse = in_columns ? t->rows.tiles_per_block : t->columns.tiles_per_block;
+    int which = which_read(&subject->pattern, i);
     loom_operand operand;
-    if ((in_columns && !needs_panels(t, access)) ||
+    if (which < 0 || (in_columns && !needs_panels(t, access)) ||
         (access->axes & subject->pattern.reducing) == 0 ||
         (subject->stage->cached & loom_bit(access->tensor)) != 0 ||
-        !loom_find_operand(subject->schedule->builder, subject->stage, access->tensor, &operand))
+        !loom_find_operand(subject->schedule->builder, subject->stage, access->tensor, which,
+                           &operand))
       continue;
     const loom_expr *read = operand.part->kind == LOOM_EXPR_SELECT && !in_columns
                                 ? operand.part->select.if_true
@@ -258,7 +275,7 @@ static void copy_operands(tiling *t, int block, const side *outer) {
         decide(t, loom_builder_name(subject->schedule->builder, "copy_%d", access->tensor), &ways);
     if (way != 0)
       loom_cache_read(subject->schedule, subject->number, access->tensor,
-                      way == 1 ? outer->tile : block);
+                      way == 1 ? outer->tile : block, which);
   }
 }
 

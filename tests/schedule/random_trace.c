@@ -69,7 +69,8 @@ static int draw_arguments(loom_random *random, const loom_schedule *schedule, lo
   case LOOM_STEP_PACK:
     arguments[2] = arguments[1];
     arguments[1] = any_bit(random, loom_stage_operands(stage));
-    return kind == LOOM_STEP_PACK ? 2 : 3;
+    arguments[3] = below(random, 3);
+    return kind == LOOM_STEP_PACK ? 2 : kind == LOOM_STEP_CACHE_READ && arguments[3] > 0 ? 4 : 3;
   case LOOM_STEP_CACHE_WRITE:
     return 2;
   default:
@@ -85,7 +86,7 @@ static void try_step(loom_random *random, const loom_compute *compute, loom_step
   loom_schedule schedule;
   loom_schedule_start(&schedule, &builder, compute);
   loom_trace_replay(&schedule, loom_text_string(trace));
-  int64_t arguments[3];
+  int64_t arguments[4];
   int count = draw_arguments(random, &schedule, kind, arguments);
   if (loom_schedule_apply(&schedule, kind, arguments, count)) {
     loom_text_clear(trace);

@@ -205,6 +205,10 @@ static void the_rules_traces_of_larger_operators_equal_the_reference(void **stat
       "output[29,53] over[131] :float32 = mul(t0(v0,v2),t1(v2,v1))" SUM,
       "input[3,17,70] :float32; input[3,21,70] :float32; "
       "output[3,17,21] over[70] :float32 = mul(t0(v0,v1,v3),t1(v0,v2,v3))" SUM,
+      /* two slices of one tensor, as in attention */
+      "input[37,90] :float32; "
+      "output[2,37,37] over[19] :float32 = "
+      "mul(t0(v1,add(mul(v0,19),v3)),t0(v2,add(add(mul(v0,19),v3),45)))" SUM,
       /* a matrix by a vector, and a long sum */
       "input[37,1003] :float32; input[1003] :float32; "
       "output[37] over[1003] :float32 = mul(t0(v0,v1),t1(v1))" SUM,
