@@ -38,9 +38,9 @@ static int64_t rows_of_read(const loom_compute *compute, const loom_tensor *stag
       own++;
     const loom_expr *index = read->read.indices[axis];
     if (own == stage->shape.rank || index->kind != LOOM_EXPR_VARIABLE || index->variable != own ||
-        shape->extents[axis] != stage->shape.extents[own++])
+        shape->extents[axis] != stage->shape.extents[own])
       break;
-    rows *= shape->extents[axis];
+    rows *= stage->shape.extents[own++];
   }
   return rows;
 }
