@@ -88,16 +88,31 @@ int loom_log_softmax(loom_layer *layer, int x, uint64_t axes) {
       loom_sub(builder, shifted, loom_layer_broadcast(layer, logarithm, &rows.whole)));
 }
 
+/* Adds a stage with the middle element of each row. An image's first is a corner, and so often
+ * unlike the rest. */
+static int pick_middle(loom_layer *layer, int x, const loom_rows *rows) {
+  loom_shape each = loom_rows_shape(rows);
+  loom_point point = loom_layer_here(layer);
+  for (int axis = 0; axis < each.rank; axis++)
+    if (each.extents[axis] == 1)
+      point.at[axis] = loom_index(layer->builder, rows->whole.extents[axis] / 2);
+  return loom_layer_map(layer, "origin", &each, loom_layer_read(layer, x, point));
+}
+
 loom_moments loom_rows_moments(loom_layer *layer, int x, uint64_t axes, bool centres) {
   loom_builder *builder = layer->builder;
   loom_rows rows = {.whole = loom_layer_shape(layer, x), .axes = axes};
-  loom_moments moments = {.mean = LOOM_NO_TENSOR,
+  loom_moments moments = {.origin = LOOM_NO_TENSOR,
+                          .mean = LOOM_NO_TENSOR,
                           .centred = loom_layer_broadcast(layer, x, &rows.whole),
                           .length = loom_rows_length(&rows)};
   if (centres) {
-    moments.mean = loom_rows_mean(layer, &rows, moments.centred);
+    moments.origin = pick_middle(layer, x, &rows);
+    const loom_expr *shifted = loom_sub(builder, moments.centred,
+                                        loom_layer_broadcast(layer, moments.origin, &rows.whole));
+    moments.mean = loom_rows_mean(layer, &rows, shifted);
     moments.centred =
-        loom_sub(builder, moments.centred, loom_layer_broadcast(layer, moments.mean, &rows.whole));
+        loom_sub(builder, shifted, loom_layer_broadcast(layer, moments.mean, &rows.whole));
   }
   moments.squares = loom_rows_reduce(layer, "squares", &rows, LOOM_ADD,
                                      loom_mul(builder, moments.centred, moments.centred));

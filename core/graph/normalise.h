@@ -44,13 +44,15 @@ int loom_layer_norm(loom_layer *layer, int x, uint64_t axes, float epsilon, int 
 
 /* The parts of a layer norm, for its relatives. Stages have an element for each row. */
 typedef struct loom_moments {
-  int mean;                 /* LOOM_NO_TENSOR where rows are not centred */
+  int origin;               /* one of the row's elements */
+  int mean;                 /* of x - origin; both are LOOM_NO_TENSOR where rows are not centred */
   int squares;              /* the sum of the squares of `centred` */
-  const loom_expr *centred; /* x - mean, over x's axes */
+  const loom_expr *centred; /* x - origin - mean, over x's axes */
   int64_t length;
 } loom_moments;
 
-/* Passes over each row twice, as E[x^2] - mean^2 would lose all digits where the mean is large. */
+/* Passes over each row twice, as E[x^2] - mean^2 would lose all digits where the mean is large.
+ * Differences from the origin are then exact, and their sum is small. */
 loom_moments loom_rows_moments(loom_layer *layer, int x, uint64_t axes, bool centres);
 /* The variance, for a stage with an element for each row. */
 const loom_expr *loom_moments_variance(loom_layer *layer, const loom_moments *moments);

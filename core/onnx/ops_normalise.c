@@ -163,6 +163,7 @@ static loom_edge *build_group_norm(loom_onnx_node *node) {
   const loom_expr *channel = loom_variable(builder, 1);
   const loom_expr *group = loom_div(builder, channel, loom_index(builder, channels / groups));
   const loom_expr *value = loom_onnx_read(node, node->inputs[0], shape);
+  value = loom_sub(builder, value, spread_to_channels(node, moments.origin, group));
   value = loom_sub(builder, value, spread_to_channels(node, moments.mean, group));
   value = loom_mul(builder, value, spread_to_channels(node, inverse, group));
   return scale_and_shift_by(node, value, by_group ? group : channel);

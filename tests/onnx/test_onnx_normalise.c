@@ -213,15 +213,17 @@ static void check_norm(test_model *model, norm_case test) {
   test_model_destroy(model);
 }
 
-/* A float32 mean of 1e4 has three decimals at best. E[x^2] - mean^2 would leave no digit at all. */
+/* A float32 mean of 1e4 has three decimals at best, and the decomposed form asks for one.
+ * E[x^2] - mean^2 would leave no digit at all. */
 static void layer_norm_survives_a_large_mean(void **state) {
-  norm_case test = {1e4F, true, "768", NORM_LENGTH, 1, .tolerance = 1e-2};
+  norm_case test = {1e4F, true, "768", NORM_LENGTH, 1, .tolerance = 1e-5};
   check_norm(TEST_MODEL(17, "6 768", "y = LayerNormalization x scale bias"), test);
   test_model *model = TEST_MODEL(13, "6 768", "m = ReduceMean x axes=[-1]", "d = Sub x m",
                                  "q = Pow d two", "v = ReduceMean q axes=[-1]", "e = Add v epsilon",
                                  "r = Sqrt e", "n = Div d r", "s = Mul n scale", "y = Add s bias");
   test_model_weights(model, "two", "", 2, 2);
   test_model_weights(model, "epsilon", "", 1e-5F, 1e-5F);
+  test.tolerance = 1e-2;
   check_norm(model, test);
 }
 
@@ -232,15 +234,15 @@ static void each_norm_takes_its_own_rows_and_parameters(void **state) {
     norm_case test;
   } rows[] = {
       {23, "6 768", "y = RMSNormalization x scale", {2, false, "768", 768, 1, 1e-5}},
-      {22, "2 3 24 32", "y = InstanceNormalization x scale bias", {2, true, "3", 3, 768, 1e-5}},
+      {22, "2 3 24 32", "y = InstanceNormalization x scale bias", {1e4F, true, "3", 3, 768, 1e-5}},
       {18,
        "2 12 192",
        "y = GroupNormalization x scale bias num_groups=3",
-       {2, true, "3", 3, 768, 1e-5}},
+       {1e4F, true, "3", 3, 768, 1e-5}},
       {21,
        "2 12 192",
        "y = GroupNormalization x scale bias num_groups=3",
-       {2, true, "12", 12, 192, 1e-5}},
+       {1e4F, true, "12", 12, 192, 1e-5}},
   };
   for (size_t i = 0; i < LOOM_COUNT(rows); i++)
     check_norm(TEST_MODEL(rows[i].opset, rows[i].shape, rows[i].node), rows[i].test);
