@@ -90,15 +90,42 @@ static void print_axes(const loom_shape *shape, const char *const *names, const 
   loom_text_append(text, brackets + 1, 1);
 }
 
+static bool is_side(const loom_expr *expr, int side) {
+  return expr->kind == LOOM_EXPR_READ && expr->read.tensor == side;
+}
+
+/* Looks past the test by which a maximum or a minimum keeps a NaN. */
+static const loom_expr *without_nan_test(const loom_expr *combiner) {
+  if (combiner->kind != LOOM_EXPR_SELECT)
+    return combiner;
+  const loom_expr *test = combiner->select.condition;
+  bool keeps_nan = loom_is_binary(test, LOOM_EQUAL) && is_side(test->binary.left, 0) &&
+                   is_side(test->binary.right, 0) && is_side(combiner->select.if_false, 0);
+  return keeps_nan ? combiner->select.if_true : combiner;
+}
+
+/* The word that the index notation has for a stage's reduction, or NULL. */
+static const char *reducer_name(const loom_tensor *stage) {
+  static const struct {
+    loom_binary_op op;
+    const char *name;
+  } reducers[] = {{LOOM_ADD, "sum"}, {LOOM_MUL, "prod"}, {LOOM_MAX, "max"}, {LOOM_MIN, "min"}};
+  const loom_expr *combiner = without_nan_test(stage->combiners[0]);
+  for (size_t i = 0; stage->component_count == 1 && i < LOOM_COUNT(reducers); i++)
+    if (loom_is_binary(combiner, reducers[i].op) && is_side(combiner->binary.left, 0) &&
+        is_side(combiner->binary.right, 1))
+      return reducers[i].name;
+  return NULL;
+}
+
 static void print_reducer(const loom_tensor *stage, int component, loom_text *text) {
-  const loom_expr *combiner = stage->combiners[component];
-  if (stage->component_count == 1 && loom_is_binary(combiner, LOOM_ADD) &&
-      loom_about(combiner)->size == 3) {
-    loom_text_format(text, "sum");
+  const char *name = reducer_name(stage);
+  if (name != NULL) {
+    loom_text_format(text, "%s", name);
     return;
   }
   loom_text_format(text, "reduce{");
-  print(combiner, 0, &(loom_names){.tensors = {"a", "b"}}, text);
+  print(stage->combiners[component], 0, &(loom_names){.tensors = {"a", "b"}}, text);
   loom_text_format(text, "}");
 }
 
@@ -114,7 +141,9 @@ static void print_stage(const loom_tensor *stage, loom_names *names, loom_text *
       print_axes(&stage->reduction, names->variables + stage->shape.rank, "()", text);
       loom_text_format(text, " ");
     }
-    print(stage->values[c], 0, names, text);
+    /* As in the index notation, a reducer covers only the product that follows it. */
+    int precedence = stage->reduction.rank > 0 ? loom_binary_ops[LOOM_MUL].precedence : 0;
+    print(stage->values[c], precedence, names, text);
   }
 }
 

@@ -170,11 +170,40 @@ static void simplifying_keeps_every_value_and_ranges_hold_them(void **state) {
   }
 }
 
+static void reductions_print_as_the_notation_writes_them(void **state) {
+  (void)state;
+  static const struct {
+    loom_binary_op op;
+    const char *line;
+  } rows[] = {{LOOM_ADD, "y[] = sum(r<5) (x[r] - 2)"},
+              {LOOM_MUL, "y[] = prod(r<5) (x[r] - 2)"},
+              {LOOM_MAX, "y[] = max(r<5) (x[r] - 2)"},
+              {LOOM_MIN, "y[] = min(r<5) (x[r] - 2)"}};
+  for (size_t i = 0; i < LOOM_COUNT(rows); i++) {
+    loom_arena arena = {0};
+    loom_error error;
+    loom_builder b = {.arena = &arena, .error = &error};
+    loom_compute compute = {0};
+    const loom_shape row = {1, {5}};
+    int x = loom_compute_placeholder(&b, &compute, "x", LOOM_ROLE_INPUT, LOOM_FLOAT32, &row);
+    const loom_expr *r = loom_variable(&b, 0);
+    loom_compute_reduce(&b, &compute, "y", &(loom_shape){0}, &row, rows[i].op,
+                        loom_sub(&b, loom_compute_read(&b, &compute, x, &r), loom_real(&b, 2)));
+    assert_ok(b.status, &error);
+    loom_text text = {0};
+    loom_compute_print(&compute, &text);
+    assert_contains(loom_text_string(&text), rows[i].line);
+    loom_text_clear(&text);
+    loom_arena_clear(&arena);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(the_reference_equals_a_naive_loop),
       cmocka_unit_test(a_key_is_the_fnv_hash_of_the_text),
       cmocka_unit_test(a_maximum_keeps_a_nan_wherever_it_stands),
+      cmocka_unit_test(reductions_print_as_the_notation_writes_them),
       cmocka_unit_test(bad_expressions_are_refused_with_their_cause),
       cmocka_unit_test(indices_simplify_by_their_ranges),
       cmocka_unit_test(simplifying_keeps_every_value_and_ranges_hold_them),
