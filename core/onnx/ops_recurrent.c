@@ -33,8 +33,8 @@ struct recurrence {
   const char *activations[2][MAX_ACTIVATIONS];
 
   int direction;
-  int64_t time;
-  loom_edge *projected; /* [step, batch, gate * hidden]: the input's share, for all steps */
+  loom_edge *input;   /* [batch, gate * hidden]: the input's share in this step */
+  loom_edge *running; /* [batch]: whether a sample reaches this step; NULL if all do */
   loom_edge *hidden, *cell;
 };
 
@@ -60,7 +60,8 @@ static const loom_expr *add_entry(recurrence *self, const loom_expr *sum, int in
                   factor == NULL ? entry : loom_mul(self->builder, entry, factor));
 }
 
-static void project_inputs(recurrence *self) {
+/* The input's share in all steps, as [step, batch, gate * hidden]. */
+static loom_edge *project_inputs(recurrence *self) {
   loom_onnx_node *node = self->node;
   loom_shape shape = {3, {self->steps, self->batch, self->kind->gates * self->size}};
   loom_point here = loom_layer_here(node->layer);
@@ -70,8 +71,8 @@ static void project_inputs(recurrence *self) {
       (loom_point){{here.at[self->batch_first], here.at[!self->batch_first], here.at[3]}});
   const loom_expr *weight = loom_onnx_read_at(node, node->inputs[INPUT_WEIGHTS],
                                               (loom_point){{direction, here.at[2], here.at[3]}});
-  self->projected = loom_onnx_sum(node, "matmul", &shape, node->inputs[X]->shape.extents[2],
-                                  loom_mul(self->builder, x, weight));
+  return loom_onnx_sum(node, "matmul", &shape, node->inputs[X]->shape.extents[2],
+                       loom_mul(self->builder, x, weight));
 }
 
 /* A state's share of `count` gates from `first` on, as [batch, count * hidden]. */
@@ -86,10 +87,8 @@ static loom_edge *project_state(recurrence *self, loom_edge *state, int first, i
 }
 
 static const loom_expr *input_share(recurrence *self, int gate) {
-  loom_point at = {{loom_index(self->builder, self->time), loom_variable(self->builder, 0),
-                    unit_in(self, gate)}};
-  return add_entry(self, loom_onnx_read_at(self->node, self->projected, at), BIASES, at.at[2],
-                   NULL);
+  const loom_expr *unit = unit_in(self, gate);
+  return add_entry(self, loom_onnx_along(self->node, self->input, 1, unit), BIASES, unit, NULL);
 }
 
 /* `shares` starts at the gate `first`. */
@@ -126,18 +125,33 @@ static const loom_expr *open_gate(recurrence *self, int which, const loom_expr *
   return activate(self, which, x);
 }
 
-static const loom_expr *is_running(recurrence *self) {
+/* Whether each sample reaches each step, as [step, batch]. NULL where no lengths are given. */
+static loom_edge *compare_with_lengths(recurrence *self) {
   loom_edge *lengths = self->node->inputs[LENGTHS];
   if (lengths == NULL)
-    return loom_integer(self->builder, LOOM_BOOL, true);
-  return loom_less(self->builder, loom_integer(self->builder, lengths->dtype, self->time),
-                   state_of(self, lengths));
+    return NULL;
+  loom_point here = loom_layer_here(self->node->layer);
+  const loom_expr *length = loom_onnx_read_at(self->node, lengths, (loom_point){{here.at[1]}});
+  return loom_onnx_map(
+      self->node, &(loom_shape){2, {self->steps, self->batch}},
+      loom_less(self->builder, here.at[0], loom_cast(self->builder, LOOM_INT64, length)));
+}
+
+/* One step's part of a tensor, or NULL. It becomes a view, so the time is in no expression and the
+ * steps share their tasks. */
+static loom_edge *part_at(recurrence *self, loom_edge *all, int64_t time) {
+  if (all == NULL)
+    return NULL;
+  loom_point here = loom_layer_here(self->node->layer);
+  loom_shape shape = {all->shape.rank - 1, {all->shape.extents[1], all->shape.extents[2]}};
+  return loom_onnx_move(self->node, all, &shape,
+                        (loom_point){{loom_index(self->builder, time), here.at[0], here.at[1]}});
 }
 
 /* A sample keeps its state at the times past its length. */
 static void advance(recurrence *self, loom_edge **state, const loom_expr *next) {
-  if (self->node->inputs[LENGTHS] != NULL) {
-    const loom_expr *runs = is_running(self);
+  if (self->running != NULL) {
+    const loom_expr *runs = state_of(self, self->running);
     next = loom_select(self->builder, runs, next, state_of(self, *state));
   }
   *state = loom_onnx_map(self->node, &self->state, next);
@@ -203,16 +217,19 @@ static loom_edge *first_state(recurrence *self, int input) {
 /* Writes each time's output into every `directions`th place of `outputs`. */
 static void run_direction(recurrence *self, loom_edge **outputs) {
   loom_onnx_node *node = self->node;
-  project_inputs(self);
+  loom_edge *inputs = project_inputs(self);
+  loom_edge *running = compare_with_lengths(self);
   self->hidden = first_state(self, FIRST_HIDDEN);
   self->cell = first_state(self, FIRST_CELL);
   for (int64_t step = 0; step < self->steps && !loom_layer_failed(node->layer); step++) {
-    self->time = self->reverse || self->direction == 1 ? self->steps - 1 - step : step;
+    int64_t time = self->reverse || self->direction == 1 ? self->steps - 1 - step : step;
+    self->input = part_at(self, inputs, time);
+    self->running = part_at(self, running, time);
     self->kind->step(self);
-    loom_edge **output = &outputs[self->time * self->directions];
+    loom_edge **output = &outputs[time * self->directions];
     *output = self->hidden;
-    if (node->inputs[LENGTHS] != NULL) {
-      const loom_expr *runs = is_running(self);
+    if (self->running != NULL) {
+      const loom_expr *runs = state_of(self, self->running);
       *output = loom_onnx_map(node, &self->state,
                               loom_select(self->builder, runs, state_of(self, self->hidden),
                                           loom_real(self->builder, 0)));

@@ -125,6 +125,41 @@ static void a_long_recurrence_runs_both_ways(void **state) {
   }
 }
 
+static void samples_stop_at_their_lengths(void **state) {
+  enum { STEPS = 4, BATCH = 3 };
+  test_model *model =
+      TEST_MODEL(14, "4 3 1", "n = Cast lengths to=6", "y = RNN x w w - n direction=reverse");
+  test_model_input(model, "lengths", "3");
+  test_model_weights(model, "w", "1 1 1", 0.75F, 0.75F);
+  const float *x = test_model_noise(model, (size_t)STEPS * BATCH), lengths[BATCH] = {4, 1, 2};
+  double expected[STEPS * BATCH] = {0};
+  for (int sample = 0; sample < BATCH; sample++) {
+    double hidden = 0;
+    for (int at = ((int)lengths[sample] - 1) * BATCH + sample; at >= 0; at -= BATCH)
+      expected[at] = hidden = tanh(0.75 * (x[at] + hidden));
+  }
+  assert_floats_near(test_model_compile_and_run(model, 0, (const void *[]){x, lengths})[0],
+                     expected, STEPS * BATCH, 1e-5);
+  test_model_destroy(model);
+}
+
+static int count_lstm_tasks(const char *x_shape) {
+  test_model *model = TEST_MODEL(14, x_shape, "all y = LSTM x w r");
+  test_model_weights(model, "w", "1 32 5", -1, 1);
+  test_model_weights(model, "r", "1 32 8", -1, 1);
+  loom_network *network = NULL;
+  loom_error error;
+  assert_ok(loom_onnx_load(test_model_save(model), NULL, &network, &error), &error);
+  int count = network->task_count;
+  loom_network_destroy(network);
+  test_model_destroy(model);
+  return count;
+}
+
+static void the_steps_of_a_recurrence_share_their_tasks(void **state) {
+  assert_int_equal(count_lstm_tasks("60 2 5"), count_lstm_tasks("6 2 5"));
+}
+
 /* x is 2x2. There are also the empty matrices "wide" and "tall", and the integers "one". */
 static test_model *with_constants(int opset, const char *const *nodes) {
   test_model *model = test_model_of_nodes(opset, "2 2", nodes);
@@ -213,6 +248,8 @@ int main(void) {
       cmocka_unit_test(cum_sum_carries_across_blocks),
       cmocka_unit_test(einsum_contracts_three_operands_and_a_diagonal),
       cmocka_unit_test(a_long_recurrence_runs_both_ways),
+      cmocka_unit_test(samples_stop_at_their_lengths),
+      cmocka_unit_test(the_steps_of_a_recurrence_share_their_tasks),
       cmocka_unit_test(edge_values_give_what_the_definitions_say),
       cmocka_unit_test(a_bad_node_is_refused_with_its_cause),
   };
