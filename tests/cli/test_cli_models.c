@@ -1,5 +1,6 @@
 /* ONNX files, from the command line to their outputs. */
 #include <math.h>
+#include <unistd.h>
 
 #include "base/npy.h"
 #include "cli/fixture.h"
@@ -86,10 +87,32 @@ static void run_writes_every_output_in_the_models_order(void **state) {
   test_model_destroy(model);
 }
 
+/* Far more names than an error's text has room for. */
+static void every_unsupported_operator_is_listed_with_all_its_nodes(void **state) {
+  fixture *f = *state;
+  enum { OPERATORS = 40, NODES = 240 };
+  test_model *model = test_model_create(17);
+  test_model_input(model, "node0", "2 2");
+  for (int i = 1; i <= NODES; i++)
+    test_model_node(
+        model, loom_arena_format(&f->arena, "node%d = Unknown%d node%d", i, i % OPERATORS, i - 1));
+  test_model_output(model, loom_arena_format(&f->arena, "node%d", NODES));
+  run(f, 2, WORDS("compile", "--model", test_model_save(model), "--output", "m"));
+  assert_contains(f->messages.data, model->path);
+  for (int i = 1; i <= OPERATORS; i++)
+    assert_contains(f->messages.data, loom_arena_format(&f->arena, "Unknown%d ('node%d', 'node%d'",
+                                                        i % OPERATORS, i, i + OPERATORS));
+  for (int i = 1; i <= NODES; i++)
+    assert_contains(f->messages.data, loom_arena_format(&f->arena, "'node%d'", i));
+  assert_int_not_equal(access("m", F_OK), 0);
+  test_model_destroy(model);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       TEST(a_network_gives_its_scores_untuned_tuned_and_on_other_threads),
       TEST(run_writes_every_output_in_the_models_order),
+      TEST(every_unsupported_operator_is_listed_with_all_its_nodes),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
