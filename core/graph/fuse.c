@@ -65,17 +65,20 @@ static bool grow(group *fused, const loom_fusion_rule *rule) {
          rule->accepts(&fused->draft.layer.compute, fused->ends[fused->count - 2]);
 }
 
-/* The number of members in the largest group that can be fused. */
+/* The number of members in the largest group that can be fused. Most drafts come to nothing, so
+ * this one is not kept. */
 static int find_group(group *fused, loom_layer *head, const loom_fusion_rule *rule) {
   int closed_count = 1;
+  loom_arena scratch = {0};
   fused->count = 0;
   loom_draft_start(&fused->draft, head);
-  if (!add_member(fused, head))
-    return closed_count;
-  while ((fused->count == 1 || !rule->feeds_reader) && grow(fused, rule))
+  fused->draft.builder.arena = &scratch;
+  bool started = add_member(fused, head);
+  while (started && (fused->count == 1 || !rule->feeds_reader) && grow(fused, rule))
     if (outside_reader(fused, fused->count - 1) == NULL &&
         (rule->completes == NULL || rule->completes(&fused->draft.layer.compute)))
       closed_count = fused->count;
+  loom_arena_clear(&scratch);
   return closed_count;
 }
 
@@ -90,21 +93,17 @@ static const char *joined_label(const group *fused) {
 
 static void merge(group *fused, const loom_fusion_rule *rule) {
   loom_layer *layer = &fused->draft.layer, *tail = fused->members[fused->count - 1];
-  int last = fused->ends[fused->count - 1] - 1;
-  layer->compute.tensor_count = last + 1;
-  for (int t = 0; t < LOOM_MAX_TENSORS; t++) {
-    bool is_inner = t < last && !loom_is_placeholder(&layer->compute.tensors[t]);
-    if (is_inner)
+  loom_draft_start(&fused->draft, fused->members[0]);
+  for (int i = 0; i < fused->count; i++)
+    loom_draft_append(&fused->draft, fused->members[i], &(loom_change){0});
+  for (int t = 0; t < layer->compute.tensor_count - 1; t++)
+    if (!loom_is_placeholder(&layer->compute.tensors[t])) {
       layer->compute.tensors[t].role = LOOM_ROLE_INTERNAL;
-    if (is_inner || t > last) {
       layer->edges[t] = NULL;
       layer->offsets[t] = 0;
     }
-  }
   layer->name = rule->feeds_reader ? tail->name : layer->name;
   layer->label = rule->label != NULL ? rule->label : joined_label(fused);
-  /* A member that was turned away may have failed the draft; the tensors before it are sound. */
-  fused->draft.builder.status = LOOM_OK;
   if (loom_draft_commit(&fused->draft, tail))
     for (int i = 0; i < fused->count - 1; i++)
       fused->members[i]->removed = true;
