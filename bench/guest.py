@@ -3,7 +3,6 @@
 import argparse
 import contextlib
 import json
-import multiprocessing
 import os
 import re
 import statistics
@@ -11,17 +10,17 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 
-from native import Array, BenchError, repeater
+from native import Array, BenchError, confined_to, in_fresh_process, repeater
+from peers import open_session, session_options
 from product import BUILD, CORES, open_module, run_main
 from timing import Contestant, time_in_turns
 
 ROUNDS = 5
+STARTS = 3
 BLOCK_SECONDS = 0.3
 IDLE_SECONDS = 0.5
 SUBNORMAL = 1e-40
@@ -47,16 +46,6 @@ def instance(folder: Path, threads: int, size: float = 1.0) -> Iterator[Contesta
     outputs = list(make_tensors(folder, "outputs").values())
     with open_module(folder, threads, inputs, outputs) as contestant:
         yield contestant
-
-
-@contextlib.contextmanager
-def on_one_core() -> Iterator[None]:
-    allowed = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {min(allowed)})
-    try:
-        yield
-    finally:
-        os.sched_setaffinity(0, allowed)
 
 
 @contextlib.contextmanager
@@ -96,7 +85,8 @@ def measure_instances(folder: Path) -> None:
             show("time with four threads a core", slowdown(base, crowded), "1")
         with instance(folder, CORES, SUBNORMAL) as tiny:
             show("time on subnormal inputs", slowdown(base, tiny), "1")
-    with on_one_core(), instance(folder, 1) as alone, instance(folder, CORES) as confined:
+    one_core = confined_to([min(os.sched_getaffinity(0))])
+    with one_core, instance(folder, 1) as alone, instance(folder, CORES) as confined:
         show("time of all threads over one, in a mask of one core", slowdown(alone, confined), "1")
 
 
@@ -129,37 +119,42 @@ def measure_settings(loomtune: Path, folder: Path) -> None:
         show(what, statistics.median(measure() / mean_seconds() for _ in range(3)), ideal)
 
 
-def first_result(folder: Path, model: Path | None) -> tuple[float, int]:
+def first_result(folder: Path, model: Path | None, threads: int) -> tuple[float, int]:
     """The seconds and the peak memory that it takes the module, or ONNX Runtime on `model`."""
     inputs, outputs = make_tensors(folder, "inputs"), make_tensors(folder, "outputs")
     repeater("repeat_module")  # builds the loops, which is no part of the start
+    options = session_options(threads, "ORT_ENABLE_ALL")  # nor is loading ONNX Runtime itself
     resident, start = memory_bytes("VmRSS"), time.perf_counter()
     with contextlib.ExitStack() as stack:
         if model is None:
-            module = open_module(folder, CORES, list(inputs.values()), list(outputs.values()))
+            module = open_module(folder, threads, list(inputs.values()), list(outputs.values()))
             stack.enter_context(module).repeat(1)
         else:
-            options = onnxruntime.SessionOptions()
-            options.intra_op_num_threads = CORES
-            session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+            session = open_session(model, options)
             session.run(None, inputs)
         return time.perf_counter() - start, memory_bytes("VmHWM") - resident
 
 
+def compare_start(folder: Path, model: Path, threads: int) -> dict[str, dict[str, float]]:
+    rounds = [
+        [in_fresh_process(threads, first_result, folder, peer, threads) for peer in (None, model)]
+        for _ in range(STARTS)
+    ]
+    medians = np.median(rounds, axis=0) * [1, 2**-20]
+    return {
+        key: {"ours": ours, "theirs": theirs, "ratio": ours / theirs}
+        for key, (ours, theirs) in zip(("seconds", "peak_mib"), medians.T.tolist(), strict=True)
+    }
+
+
 def measure_start(folder: Path, model: Path) -> None:
-    spawn = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as fresh:
-        rounds = [
-            [fresh.submit(first_result, folder, peer).result() for peer in (None, model)]
-            for _ in range(ROUNDS)
-        ]
-    ours, theirs = np.median(rounds, axis=0)
-    for what, index, unit, factor in [
-        ("time to first result", 0, "s", 1),
-        ("peak memory", 1, "MiB", 2**-20),
+    start = compare_start(folder, model, CORES)
+    for key, what, unit in [
+        ("seconds", "time to first result", "s"),
+        ("peak_mib", "peak memory", "MiB"),
     ]:
-        figures = f"{ours[index] * factor:.3g} to {theirs[index] * factor:.3g} {unit}"
-        show(f"{what} over ONNX Runtime's, {figures}", ours[index] / theirs[index], "below 1")
+        figures = f"{start[key]['ours']:.3g} to {start[key]['theirs']:.3g} {unit}"
+        show(f"{what} over ONNX Runtime's, {figures}", start[key]["ratio"], "below 1")
 
 
 def main() -> None:

@@ -52,3 +52,26 @@ int repeat_sgemv(int calls, blas_sgemv *sgemv, int transposed, int n, int k, con
   }
   return 0;
 }
+
+/* Twelve independent chains keep two units busy at a latency of up to six cycles. */
+#define CHAINS(text) ".irp n,0,1,2,3,4,5,6,7,8,9,10,11\n" text "\n.endr\n"
+#define MULTIPLY_ADDS(steps, vector)                                                               \
+  __asm__ volatile("vzeroall\n1:\n" CHAINS("vfmadd231ps %%" vector "15, %%" vector "15, %%" vector \
+                                           "\\n") "dec %0\njnz 1b\nvzeroupper"                     \
+                   : "+r"(steps)                                                                   \
+                   :                                                                               \
+                   : "cc", "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", \
+                     "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15")
+
+/* A call does `flops` operations in the widest vectors, and touches no memory. */
+int repeat_multiply_adds(int calls, long long flops) {
+  if (!__builtin_cpu_supports("fma"))
+    return 1;
+  int lanes = __builtin_cpu_supports("avx512f") ? 16 : 8;
+  long long steps = (calls * flops / (2LL * 12 * lanes)) + 1;
+  if (lanes == 16)
+    MULTIPLY_ADDS(steps, "zmm");
+  else
+    MULTIPLY_ADDS(steps, "ymm");
+  return 0;
+}

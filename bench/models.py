@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from export_models import IMAGE, SEGMENTED_TEXT, Input, Inputs
 from native import BenchError
-from network import open_session
+from peers import open_session
 from product import BUILD, counts, run_main
 from timing import TOLERANCE, largest_error
 
@@ -72,6 +72,12 @@ def make_inputs(inputs: Inputs, batch: int) -> dict[str, NDArray[Any]]:
     return arrays
 
 
+def shape_flags(inputs: Inputs, batch: int) -> list[str]:
+    """A text's length may be symbolic too."""
+    texts = [port for port in inputs if port.kind == "tokens"]
+    return [f"--shape={port.name}={batch}x{port.shape[0]}" for port in texts]
+
+
 def call(program: Path, *arguments: str | Path) -> Any:
     done = subprocess.run(
         [program.absolute(), *arguments, "--json"], capture_output=True, text=True, errors="replace"
@@ -99,15 +105,13 @@ def compare(program: Path, case: Case, batch: int, work: Path) -> tuple[str, flo
     flags = [*case.source, "--batch-size", str(batch), "--output", module]
     if case.source[0] == "--network":  # a folder with no logs, so schedules are the default ones
         flags += ["--logdir", work]
-    for port in case.inputs:
-        if port.kind == "tokens":  # the length may be symbolic too
-            flags += ["--shape", f"{port.name}={batch}x{port.shape[0]}"]
+    flags += shape_flags(case.inputs, batch)
     start = time.perf_counter()
     answer = call(program, "compile", *flags)
     seconds = time.perf_counter() - start
     arrays = make_inputs(case.inputs, batch)
     ours = run_module(program, module, arrays)
-    theirs = open_session(case.file, threads=1, optimize=False).run(None, arrays)
+    theirs = open_session(case.file).run(None, arrays)
     forms = [[(array.dtype.name, array.shape) for array in side] for side in (ours, theirs)]
     if forms[0] != forms[1]:
         raise BenchError(f"the outputs are {forms[0]}, but should be {forms[1]}")

@@ -1,19 +1,25 @@
-"""Buffers and timing loops that every library is called with."""
+"""Buffers, timing loops and processes that every library is called with."""
 
+import contextlib
 import ctypes
 import functools
 import math
 import mmap
+import multiprocessing
 import os
 import subprocess
+import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.float32]
+Answer = TypeVar("Answer")
 
 
 class BenchError(Exception):
@@ -58,3 +64,31 @@ def repeater(name: str, *arguments: object) -> Callable[[int], None]:
             raise BenchError(f"{name} failed with status {status}")
 
     return repeat
+
+
+@contextlib.contextmanager
+def confined_to(cores: Sequence[int]) -> Iterator[None]:
+    """Holds the calling thread, and the threads and processes that it starts, to these cores."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, cores)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
+def in_fresh_process(
+    cores: int, function: Callable[..., Answer], *arguments: object, preload: Path | None = None
+) -> Answer:
+    """Libraries size their pools by the cores that they first see, so each case gets a process."""
+    sys.stdout.flush()
+    before = os.environ.get("LD_PRELOAD", "")
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        os.environ["LD_PRELOAD"] = str(preload or before)
+        with confined_to(sorted(os.sched_getaffinity(0))[:cores]):
+            future = pool.submit(function, *arguments)
+        os.environ["LD_PRELOAD"] = before
+        try:
+            return future.result()
+        except Exception as error:  # each library has exceptions of its own, and may crash
+            raise BenchError(str(error) or repr(error)) from error

@@ -1,133 +1,150 @@
-"""Tunes an ONNX network, then checks and times it beside ONNX Runtime."""
+"""Checks and times a network's modules beside ONNX Runtime and OpenVINO."""
 
 import argparse
+import contextlib
+import json
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-import onnxruntime as ort
+from export_models import Input, Inputs
+from guest import compare_start
+from models import BUILT_IN, make_inputs, shape_flags
+from native import Array, BenchError, blank, in_fresh_process
+from peers import (
+    Problem,
+    Variants,
+    fuse_transformer,
+    onnxruntime_variants,
+    open_session,
+    openvino_variants,
+    versions,
+)
+from product import Loomtune, open_module
+from timing import Contestant, check, fastest, race
 
-from native import Array, BenchError, aligned, blank
-from product import Loomtune, add_work_options, make_parser, open_module, run_main
-from timing import Contestant, check, time_in_turns
-
-BLOCK_SECONDS = 0.2
-
-
-def parse_options() -> argparse.Namespace:
-    parser = make_parser(__doc__, time_budget="10m")
-    add_work_options(parser)
-    add = parser.add_argument
-    add("model", type=Path, help="an ONNX file with float32 inputs and outputs")
-    add("--input", action="append", default=[], metavar="NAME=FILE.npy", help="else seeded noise")
-    add("--rounds", type=int, default=7, help="timed blocks for each library (%(default)s)")
-    return parser.parse_args()
-
-
-def open_session(model: Path, threads: int, optimize: bool) -> ort.InferenceSession:
-    levels = ort.GraphOptimizationLevel
-    settings = ort.SessionOptions()
-    settings.graph_optimization_level = (
-        levels.ORT_ENABLE_ALL if optimize else levels.ORT_DISABLE_ALL
-    )
-    settings.intra_op_num_threads = threads
-    settings.add_session_config_entry("session.intra_op.allow_spinning", "1")
-    if optimize:  # as a module does
-        settings.add_session_config_entry("session.set_denormal_as_zero", "1")
-    return ort.InferenceSession(str(model), settings, providers=["CPUExecutionProvider"])
+BLOCK_SECONDS = 0.05
 
 
-def make_inputs(session: ort.InferenceSession, given: Sequence[str]) -> dict[str, Array]:
-    """A symbolic dimension is 1, unless a file says otherwise."""
-    random = np.random.default_rng(0)
-    inputs = {}
-    for port in session.get_inputs():
-        shape = [extent if isinstance(extent, int) else 1 for extent in port.shape]
-        inputs[port.name] = aligned(random.standard_normal(shape))
-    for binding in given:
-        name, _, path = binding.partition("=")
-        if name not in inputs:
-            raise BenchError(f"--input {binding}: the model's inputs are {', '.join(inputs)}")
-        inputs[name] = aligned(np.load(path))
-    return inputs
+@dataclass(frozen=True)
+class Network:
+    name: str
+    source: str  # a built-in network, or the stem of a file from export_models.py
+    batch: int = 1
+    transformer: str = ""  # its kind, to ONNX Runtime's offline optimiser
 
 
-def compute_reference(model: Path, given: Sequence[str]) -> tuple[dict[str, Array], list[Array]]:
-    session = open_session(model, threads=1, optimize=False)
-    for port in session.get_inputs() + session.get_outputs():
-        if port.type != "tensor(float)":
-            raise BenchError(f"{model}: {port.name} is {port.type}, not float32")
-    inputs = make_inputs(session, given)
-    return inputs, session.run(None, inputs)
+NETWORKS = (
+    Network("resnet_50", "resnet_50"),
+    Network("mobilenet_v2", "mobilenet_v2"),
+    Network("bert", "bert", transformer="bert"),
+)
+UNSEEN_NETWORKS = (
+    Network("vit_base", "vit_base", transformer="vit"),
+    Network("minilm", "all_minilm_l6_v2", transformer="bert"),
+    Network("resnet_50_batch_8", "resnet_50", batch=8),
+)
 
 
-def make_peer(
-    model: Path, threads: int, inputs: dict[str, Array], outputs: Sequence[Array]
-) -> Contestant:
-    """Binds the buffers ahead, so that a call neither copies nor allocates them."""
-    session = open_session(model, threads, optimize=True)
-    binding = session.io_binding()
-    for name, array in inputs.items():
-        binding.bind_input(name, "cpu", 0, np.float32, array.shape, array.ctypes.data)
-    for port, array in zip(session.get_outputs(), outputs, strict=True):
-        binding.bind_output(port.name, "cpu", 0, np.float32, array.shape, array.ctypes.data)
-
-    def repeat(calls: int) -> None:
-        for _ in range(calls):
-            session.run_with_iobinding(binding)
-
-    return Contestant.writing_to(f"ONNX Runtime {ort.__version__}", repeat, outputs)
+@dataclass(frozen=True)
+class Files:
+    model: Path
+    fused: Path | None
+    ports: Inputs
 
 
-def tune(loomtune: Loomtune, source: Sequence[str], seconds: float, module: Path) -> None:
-    print(f"  tuning for {seconds:g} s; progress goes to {loomtune.folder / 'tune.txt'}")
-    outcome = loomtune.tune(source, seconds, module)
-    print(f"  {outcome.describe_tuning(seconds)}")
-    reported_ms = outcome.report["latency_ms"]
-    bench_ms = loomtune.call("bench", module).report["median_ms"]
-    gap = reported_ms / bench_ms - 1
-    print(f"  tune reports {reported_ms:.3f} ms, bench {bench_ms:.3f} ms: {gap:+.1%}")
+def find_model(network: Network, options: argparse.Namespace) -> tuple[Path, Inputs]:
+    if network.source not in BUILT_IN:
+        model = options.exports / f"{network.source}.onnx"
+        if not model.is_file():
+            raise BenchError(f"{model} does not exist: run export_models.py, or pass --exports")
+        ports = json.loads(model.with_suffix(".json").read_text())["inputs"]
+        return model, tuple(Input(**port) for port in ports)
+    model = options.work / "models" / f"{network.name}.onnx"
+    if not model.exists():
+        flags = ["--network", network.source, "--batch-size", str(network.batch)]
+        Loomtune(options.loomtune, 1, model.parent).call("tasks", *flags, "--export", model)
+    return model, BUILT_IN[network.source]
+
+
+def prepare(network: Network, options: argparse.Namespace) -> Files:
+    model, ports = find_model(network, options)
+    if not network.transformer:
+        return Files(model, None, ports)
+    fused = options.work / "models" / f"{network.name}.fused.onnx"
+    if not fused.exists():
+        fused.parent.mkdir(exist_ok=True)
+        try:
+            in_fresh_process(1, fuse_transformer, model, network.transformer, fused)
+        except BenchError as error:
+            print(f"  note: ONNX Runtime's transformer optimiser failed: {error}")
+            return Files(model, None, ports)
+    return Files(model, fused, ports)
+
+
+def enter(variants: Variants, expected: Sequence[Array], winners: list[str]) -> list[Contestant]:
+    """The recommended variant always runs, so that an unlucky heat cannot weaken the library."""
+    recommended, *others = variants
+    known = [name for name in variants if name in winners]
+    contestants = [variants[recommended]()]
+    for name in [name for name in others if name in known or not known]:
+        try:
+            contestant = variants[name]()
+            check(contestant, expected)
+            contestants.append(contestant)
+        except Exception as error:  # each library has exceptions of its own
+            print(f"  note: {name} is left out: {error}")
+    if known:
+        return contestants
+    winner = fastest(contestants, BLOCK_SECONDS)
+    winners.append(winner.name)
+    return contestants[:1] if winner is contestants[0] else [contestants[0], winner]
+
+
+def time_modules(
+    files: Files, batch: int, threads: int, modules: Sequence[Path], seconds: float
+) -> dict[str, Any]:
+    inputs = make_inputs(files.ports, batch)
+    expected = open_session(files.model).run(None, inputs)
+    problem = Problem(files.model, threads, inputs, [blank(array.shape) for array in expected])
+    heats = modules[0].with_name(f"peers-{'-'.join(versions().values())}.json")
+    winners = json.loads(heats.read_text()) if heats.exists() else []
+    peers = enter(onnxruntime_variants(problem, files.fused), expected, winners)
+    peers += enter(openvino_variants(problem), expected, winners)
+    heats.write_text(json.dumps(winners))
+    ports = json.loads((modules[0] / "manifest.json").read_text())["inputs"]
+    arrays = [inputs[port["name"]] for port in ports]
+    with contextlib.ExitStack() as stack:
+        ours = {
+            module.name: stack.enter_context(open_module(module, threads, arrays, problem.outputs))
+            for module in modules
+        }
+        return race(ours, peers, expected, seconds, BLOCK_SECONDS)
+
+
+def build(
+    network: Network, files: Files, threads: int, budget: float, options: argparse.Namespace
+) -> tuple[Loomtune, list[Path]]:
+    """Returns the untuned module, and then the tuned one if there is any."""
+    loomtune = Loomtune(options.loomtune, threads, options.work / f"{network.name}-t{threads}")
+    source = ["--model", str(files.model), *shape_flags(files.ports, network.batch)]
+    if network.source not in BUILT_IN:
+        source += ["--batch-size", str(network.batch)]
+    modules = [loomtune.untuned_module(source), loomtune.tuned_module(source, budget)]
+    return loomtune, [module for module in modules if module]
 
 
 def compare(
-    inputs: dict[str, Array], expected: Sequence[Array], threads: int, options: argparse.Namespace
-) -> None:
-    folder = options.work / f"{options.model.stem}-t{threads}"
-    untuned, tuned = folder / "untuned", folder / "tuned"
-    loomtune = Loomtune(options.loomtune, threads, folder)
-    source = ["--model", str(options.model)]
-    for name, array in inputs.items():
-        if array.ndim > 0:
-            source += ["--shape", f"{name}={'x'.join(map(str, array.shape))}"]
-    outputs = [blank(array.shape) for array in expected]
-
-    outcome = loomtune.call("compile", *source, "--output", untuned)
-    print(f"  compiled untuned in {outcome.wall_seconds:.1f} s")
-    with open_module(untuned, threads, list(inputs.values()), outputs) as before:
-        print(f"  untuned: error {check(before, expected):.1e} of the largest output")
-        if options.no_tune:
-            loomtune.compile_from_log(source, tuned)
-        else:
-            tune(loomtune, source, options.time_budget, tuned)
-        with open_module(tuned, threads, list(inputs.values()), outputs) as after:
-            print(f"  tuned: error {check(after, expected):.1e} of the largest output")
-            peer = make_peer(options.model, threads, inputs, outputs)
-            check(peer, expected)
-            contestants = [peer, before, after]
-            timings = time_in_turns(contestants, options.rounds, BLOCK_SECONDS)
-    for contestant, timing in zip(contestants, timings, strict=True):
-        print(f"  {timing} {timings[0].median_ms / timing.median_ms:7.3f}x  {contestant.name}")
+    network: Network, threads: int, budget: float, options: argparse.Namespace
+) -> dict[str, Any]:
+    files = prepare(network, options)
+    loomtune, modules = build(network, files, threads, budget, options)
+    arguments = (files, network.batch, threads, modules, options.timing)
+    return in_fresh_process(threads, time_modules, *arguments) | {"tuning": loomtune.spent()}
 
 
-def main() -> None:
-    options = parse_options()
-    if not options.model.is_file():
-        raise BenchError(f"{options.model} is not a file")
-    inputs, expected = compute_reference(options.model, options.input)
-    for threads in options.threads:
-        print(f"{options.model.name}, threads={threads}")
-        compare(inputs, expected, threads, options)
-
-
-if __name__ == "__main__":
-    run_main(main)
+def compare_starts(network: Network, threads: int, options: argparse.Namespace) -> dict[str, Any]:
+    model, ports = find_model(network, options)
+    loomtune, modules = build(network, Files(model, None, ports), threads, 0, options)
+    return {"start": compare_start(modules[-1], model, threads), "tuning": loomtune.spent()}

@@ -24,6 +24,7 @@ from timing import Contestant, wait_until_idle
 BUILD = Path(__file__).resolve().parent.parent / "build"
 CORES = len(os.sched_getaffinity(0))
 MEMORY_SAMPLE_SECONDS = 0.25
+LEAST_RESUMED_SHARE = 0.1  # of a budget: less is not worth another run
 UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
 
@@ -46,12 +47,6 @@ def make_parser(description: str | None, time_budget: str) -> argparse.ArgumentP
     add("--time-budget", type=duration, default=time_budget, help="of each run (%(default)s)")
     add("--threads", type=counts, default=sorted({1, CORES}), help="a list (1,all cores)")
     return parser
-
-
-def add_work_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--work", type=Path, default=BUILD / "bench", help="keeps logs and modules (build/bench)")
-    add("--no-tune", action="store_true", help="compile from the logs in --work, and time that")
 
 
 def run_main(main: Callable[[], None]) -> None:
@@ -123,17 +118,55 @@ class Loomtune:
             return Outcome(json.load(stdout), wall_seconds, peak_bytes)
 
     def tune(self, source: Sequence[str], seconds: float, output: Path) -> Outcome:
-        if self.log.exists():
-            print(f"  note: tuning resumes from {self.log}, so it has had more than the budget")
         budget = f"{seconds:g}s"
         return self.call(
             "tune", *source, "--time-budget", budget, "--log", self.log, "--output", output
         )
 
-    def compile_from_log(self, source: Sequence[str], output: Path) -> None:
+    def spent(self) -> dict[str, float]:
+        """Sums the tuning that the log has had, over all calls."""
+        ledger = self.folder / "spent.json"
+        if ledger.exists() and self.log.exists():
+            return dict(json.loads(ledger.read_text()))
+        return {"budget_seconds": 0, "seconds": 0, "trials": 0, "failed": 0}
+
+    def _spend(self, source: Sequence[str], seconds: float, module: Path) -> None:
+        print(f"  tuning for {seconds:g} s; progress goes to {self.folder / 'tune.txt'}")
+        spent, start = self.spent(), time.monotonic()
+        try:
+            outcome = self.tune(source, seconds, module)
+            print(f"  {outcome.describe_tuning(seconds)}")
+            spent["trials"] += outcome.report["trials"]
+            spent["failed"] += outcome.report["failed"]
+        except BaseException:  # the log keeps an interrupted run's trials, so they count
+            seconds = time.monotonic() - start
+            (module / "manifest.json").unlink(missing_ok=True)
+            raise
+        finally:
+            spent["budget_seconds"] += seconds
+            spent["seconds"] += time.monotonic() - start
+            (self.folder / "spent.json").write_text(json.dumps(spent))
+
+    def _compile_if_stale(self, module: Path, *flags: str | Path) -> Path:
+        plugins = self.program.resolve().parent.parent.glob("lib*/loomtune/**/*.so")
+        built = max(path.stat().st_mtime for path in (self.program, *plugins))
+        manifest = module / "manifest.json"
+        if not manifest.exists() or manifest.stat().st_mtime < built:
+            self.call("compile", *flags, "--output", module)
+        return module
+
+    def untuned_module(self, source: Sequence[str]) -> Path:
+        return self._compile_if_stale(self.folder / "untuned", *source)
+
+    def tuned_module(self, source: Sequence[str], budget_seconds: float) -> Path | None:
+        """Tunes for what earlier calls have left of the budget. None if it never was tuned."""
+        module = self.folder / "tuned"
+        left = budget_seconds - self.spent()["budget_seconds"]
+        if left > LEAST_RESUMED_SHARE * budget_seconds:
+            self._spend(source, left, module)
         if not self.log.exists():
-            raise BenchError(f"{self.log} does not exist: run once without --no-tune")
-        self.call("compile", *source, "--log", self.log, "--output", output)
+            return None
+        return self._compile_if_stale(module, *source, "--log", self.log)
 
 
 class _Options(ctypes.Structure):

@@ -4,6 +4,7 @@ import statistics
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from native import Array, BenchError
 
 TOLERANCE = 1e-4
 SAMPLE_SECONDS = 0.002
+LEAST_TURNS = 7
 IDLE_WINDOW_SECONDS = 0.02
 IDLE_DEADLINE_SECONDS = 10.0
 
@@ -20,7 +22,7 @@ IDLE_DEADLINE_SECONDS = 10.0
 class Contestant:
     name: str
     repeat: Callable[[int], None]  # makes so many calls
-    outputs: Callable[[], list[Array]]  # makes one call and returns what it wrote
+    outputs: Callable[[], list[Array]] | None  # makes one call and returns what it wrote, if any
 
     @staticmethod
     def writing_to(
@@ -39,6 +41,7 @@ class Contestant:
 class Timing:
     median_ms: float
     spread: float  # interquartile range over the median
+    turn_ms: Sequence[float]  # the median of each turn
 
     def __str__(self) -> str:
         return f"{self.median_ms:9.4f} ms, spread {self.spread:5.1%}"
@@ -56,6 +59,7 @@ def largest_error(
 
 
 def check(contestant: Contestant, expected: Sequence[NDArray[np.floating]]) -> float:
+    assert contestant.outputs
     error = largest_error(contestant.outputs(), expected)
     if error > TOLERANCE:
         raise BenchError(f"{contestant.name} is wrong: error {error:.1e} of the largest output")
@@ -73,39 +77,75 @@ def wait_until_idle() -> None:
     raise BenchError("a library's threads never stop spinning, so no timing would be fair")
 
 
-def _sample(contestant: Contestant, calls: int, seconds: float, at_least: int) -> list[float]:
+def _sample(contestant: Contestant, calls: int, seconds: float) -> list[float]:
     samples: list[float] = []
     end = time.perf_counter() + seconds
-    while len(samples) < at_least or time.perf_counter() < end:
+    while not samples or time.perf_counter() < end:
         start = time.perf_counter()
         contestant.repeat(calls)
         samples.append((time.perf_counter() - start) / calls)
     return samples
 
 
-def _time_block(contestant: Contestant, seconds: float) -> list[float]:
+def _take_turn(contestant: Contestant, seconds: float) -> float:
+    """The warm-up wakes the contestant's threads, and fills the caches with its data."""
     wait_until_idle()
-    warm_up = _sample(contestant, 1, seconds / 2, at_least=1)
+    warm_up = _sample(contestant, 1, seconds / 2)
     calls = max(1, round(SAMPLE_SECONDS / min(warm_up)))
-    return _sample(contestant, calls, seconds, at_least=3)
+    return 1e3 * statistics.median(_sample(contestant, calls, seconds))
+
+
+def median_and_spread(values: Sequence[float]) -> tuple[float, float]:
+    low, median, high = statistics.quantiles(values, n=4, method="inclusive")
+    return median, (high - low) / median
 
 
 def time_in_turns(
-    contestants: Sequence[Contestant], rounds: int, block_seconds: float
+    contestants: Sequence[Contestant], rounds: int, block_seconds: float, seconds: float = 0
 ) -> list[Timing]:
-    """Gives each contestant one block a round. The order rotates, so that drift favours none."""
-    samples: list[list[float]] = [[] for _ in contestants]
-    for first in range(rounds):
-        for step in range(len(contestants)):
-            index = (first + step) % len(contestants)
-            samples[index] += _time_block(contestants[index], block_seconds)
-    quartiles = [statistics.quantiles(each, n=4, method="inclusive") for each in samples]
-    return [Timing(1e3 * median, (high - low) / median) for low, median, high in quartiles]
+    """Gives each contestant one turn a round, for at least `rounds` rounds and `seconds`.
+
+    The order is shuffled, so that neither drift nor a neighbour favours any.
+    """
+    turns: list[list[float]] = [[] for _ in contestants]
+    random = np.random.default_rng(0)
+    end = time.monotonic() + seconds
+    while len(turns[0]) < rounds or time.monotonic() < end:
+        for index in random.permutation(len(contestants)):
+            turns[index].append(_take_turn(contestants[index], block_seconds))
+    return [Timing(*median_and_spread(each), each) for each in turns]
+
+
+def speed_over(peer: Timing, ours: Timing) -> tuple[float, float]:
+    """The median and the spread of the ratios within each round, which drift touches least."""
+    return median_and_spread([a / b for a, b in zip(peer.turn_ms, ours.turn_ms, strict=True)])
 
 
 def fastest(variants: Sequence[Contestant], block_seconds: float) -> Contestant:
     """Picks the best of the ways to call one library, in a short heat."""
     if len(variants) == 1:
         return variants[0]
-    times = [timing.median_ms for timing in time_in_turns(variants, 3, block_seconds)]
-    return variants[times.index(min(times))]
+    times = np.array([timing.turn_ms for timing in time_in_turns(variants, 3, block_seconds)])
+    return variants[int(np.median(times / np.median(times, axis=0), axis=1).argmin())]
+
+
+def race(
+    ours: dict[str, Contestant],
+    peers: Sequence[Contestant],
+    expected: Sequence[NDArray[np.floating]],
+    seconds: float,
+    block_seconds: float,
+) -> dict[str, Any]:
+    """Checks and times everyone. Each of ours is held against the peer that it fares worst with."""
+    everyone = [*peers, *ours.values()]
+    errors = {each.name: check(each, expected) for each in everyone if each.outputs}
+    timed = time_in_turns(everyone, LEAST_TURNS, block_seconds, seconds)
+    timings = {each.name: timing for each, timing in zip(everyone, timed, strict=True)}
+    ratios = {}
+    for key, contestant in ours.items():
+        (median, spread), peer = min(
+            (speed_over(timings[peer.name], timings[contestant.name]), peer.name) for peer in peers
+        )
+        ratios[key] = {"median": median, "spread": spread, "peer": peer}
+    rows = {name: vars(timing) | {"error": errors.get(name)} for name, timing in timings.items()}
+    return {"contestants": rows, "ratios": ratios, "turns": len(timed[0].turn_ms)}

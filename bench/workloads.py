@@ -106,3 +106,4 @@ WORKLOADS: tuple[Workload, ...] = (
     Convolution(7, 512, 512, kernel=3),
     Convolution(56, 128, 128, kernel=3, stride=2),
 )
+LARGE_MATMULS = (Matmul(1024, 1024, 1024), Matmul(2048, 2048, 2048))
