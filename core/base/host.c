@@ -1,18 +1,16 @@
 /* Finds this machine's cores, caches and name, and the installed parts of loomtune. */
 #include "base/host.h"
 
-#include <hwloc.h>
+#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/cores.h"
 #include "base/file.h"
 #include "base/numbers.h"
-
-/* Small enough for any current core, for a system that does not tell. */
-enum { FALLBACK_L1_BYTES = 32 * 1024, FALLBACK_L2_BYTES = 256 * 1024 };
 
 /* The number at `position` in a file of numbers; 0 for a missing file or a word such as "max". */
 static int64_t read_number(const char *folder, const char *name, int position) {
@@ -78,64 +76,11 @@ int loom_cgroup_cores(const char *groups_path, const char *mount) {
   return (int)cores;
 }
 
-/* Two hardware threads of one core share its vector units, so they count once. */
-static int allowed_cores(hwloc_topology_t topology, hwloc_const_cpuset_t allowed) {
-  int depth = hwloc_get_type_or_below_depth(topology, HWLOC_OBJ_CORE);
-  int count = 0;
-  for (hwloc_obj_t core = hwloc_get_next_obj_by_depth(topology, depth, NULL); core != NULL;
-       core = core->next_cousin)
-    count += hwloc_bitmap_intersects(core->cpuset, allowed);
-  return count > 0 ? count : 1;
-}
-
-static void copy_name(const char *model, loom_hardware *host) {
-  (void)snprintf(host->name, sizeof host->name, "%s", model + strspn(model, " "));
-  for (size_t end = strlen(host->name); end > 0 && host->name[end - 1] == ' '; end--)
-    host->name[end - 1] = '\0';
-}
-
-static void describe_core(hwloc_obj_t thread, loom_hardware *host) {
-  for (hwloc_obj_t part = thread; part != NULL; part = part->parent) {
-    int64_t bytes = hwloc_obj_type_is_dcache(part->type) ? (int64_t)part->attr->cache.size : 0;
-    const char *model = hwloc_obj_get_info_by_name(part, "CPUModel");
-    if (model != NULL)
-      copy_name(model, host);
-    if (part->type == HWLOC_OBJ_L1CACHE && bytes > 0)
-      host->l1_bytes = bytes;
-    if (part->type == HWLOC_OBJ_L2CACHE && bytes > 0)
-      host->l2_bytes = bytes;
-    if (part->type == HWLOC_OBJ_L3CACHE)
-      host->l3_bytes = bytes;
-  }
-}
-
-static bool describe_topology(hwloc_topology_t topology, loom_hardware *host) {
-  hwloc_cpuset_t allowed = hwloc_bitmap_alloc();
-  if (allowed == NULL)
-    return false;
-  if (hwloc_get_cpubind(topology, allowed, HWLOC_CPUBIND_PROCESS) != 0)
-    hwloc_bitmap_fill(allowed);
-  host->threads = allowed_cores(topology, allowed);
-  describe_core(hwloc_get_next_obj_inside_cpuset_by_type(topology, allowed, HWLOC_OBJ_PU, NULL),
-                host);
-  hwloc_bitmap_free(allowed);
-  return true;
-}
-
 loom_status loom_host_describe(loom_hardware *host, loom_error *error) {
-  *host = (loom_hardware){.size = sizeof *host,
-                          .family = LOOM_HARDWARE_CPU,
-                          .name = "unknown CPU",
-                          .l1_bytes = FALLBACK_L1_BYTES,
-                          .l2_bytes = FALLBACK_L2_BYTES};
-  hwloc_topology_t topology = NULL;
-  bool described = false;
-  if (hwloc_topology_init(&topology) == 0) {
-    described = hwloc_topology_load(topology) == 0 && describe_topology(topology, host);
-    hwloc_topology_destroy(topology);
-  }
-  if (!described)
-    return loom_fail(error, LOOM_FAILED, "hwloc cannot read this machine's cores and caches");
+  loom_cpu_mask allowed;
+  if (sched_getaffinity(0, sizeof allowed, allowed.sets) != 0)
+    return loom_fail(error, LOOM_FAILED, "cannot read the affinity mask: %s", strerror(errno));
+  loom_cores_describe("/sys/devices/system/cpu", &allowed, host);
   host->threads =
       (int)loom_least(host->threads, loom_cgroup_cores("/proc/self/cgroup", "/sys/fs/cgroup"));
   return LOOM_OK;
@@ -149,7 +94,9 @@ const char *loom_installed_path(loom_arena *arena, const char *name) {
   if (end == NULL)
     return NULL;
   *end = '\0';
-  if ((size_t)(end - folder) >= strlen(parts) && strcmp(end - strlen(parts), parts) == 0)
+  const char *executors = loom_arena_format(arena, "%s/executors", folder);
+  if (((size_t)(end - folder) >= strlen(parts) && strcmp(end - strlen(parts), parts) == 0) ||
+      (executors != NULL && access(executors, F_OK) == 0))
     return loom_arena_format(arena, "%s/%s", folder, name);
   end = strrchr(folder, '/');
   if (end != NULL)

@@ -7,8 +7,12 @@
 #include "runtime/cpu.h"
 #include "runtime/pool.h"
 
-/* Twelve chains keep two units busy at a latency of up to six cycles. A burst takes about 2 ms. */
-enum { CHAINS = 12, STEPS_PER_PART = 1 << 14, PARTS_PER_THREAD = 64, MIN_BURSTS = 3 };
+/* A burst takes about 2 ms. */
+enum { STEPS_PER_PART = 1 << 14, PARTS_PER_THREAD = 64, MIN_BURSTS = 3 };
+
+#ifdef __x86_64__
+/* Twelve chains keep two units busy at a latency of up to six cycles. */
+enum { CHAINS = 12 };
 
 #define EACH_CHAIN(text) ".irp r,0,1,2,3,4,5,6,7,8,9,10,11\n" text "\n.endr\n"
 #define ZERO_REGISTERS EACH_CHAIN("xorps %%xmm\\r, %%xmm\\r") "xorps %%xmm12, %%xmm12\n"
@@ -36,6 +40,30 @@ static int widest_lanes(void) {
     return 16;
   return loom_cpu_lacks("avx,fma", NULL) == NULL ? 8 : 4;
 }
+#else
+/* Four units at a latency of four cycles need sixteen. v8 to v15 are the caller's. */
+enum { CHAINS = 20 };
+
+#define EACH_CHAIN(text)                                                                           \
+  ".irp r,0,1,2,3,4,5,6,7,16,17,18,19,20,21,22,23,24,25,26,27\n" text "\n.endr\n"
+#define ZERO_REGISTERS EACH_CHAIN("movi v\\r\\().4s, 0") "movi v28.4s, 0\n"
+#define STEP EACH_CHAIN("fmla v\\r\\().4s, v28.4s, v28.4s")
+
+static void run_chains(void *const *arguments, int64_t begin, int64_t end, void *scratch) {
+  (void)arguments;
+  (void)scratch;
+  int64_t steps = (end - begin) * STEPS_PER_PART;
+  __asm__ volatile(ZERO_REGISTERS "1:\n" STEP "subs %0, %0, 1\nb.ne 1b"
+                   : "+r"(steps)
+                   :
+                   : "cc", "v0", "v1", "v2", "v3", "v4", "v5", "v6", "v7", "v16", "v17", "v18",
+                     "v19", "v20", "v21", "v22", "v23", "v24", "v25", "v26", "v27", "v28");
+}
+
+static int widest_lanes(void) {
+  return 4;
+}
+#endif
 
 loom_status loom_peak_measure(int threads, double seconds, double *gflops, loom_error *error) {
   loom_pool *pool = loom_pool_create(threads, 0);

@@ -2,9 +2,12 @@
 #ifndef LOOM_RUNTIME_CPU_H
 #define LOOM_RUNTIME_CPU_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
+/* Whether the CPU and its operating system offer the feature that `length` characters name. */
+bool loom_cpu_has(const char *name, size_t length);
 /* The first entry of `needs`, such as "x86_64,avx2,fma", that this CPU or its operating system
  * lacks, or NULL. An unknown entry is lacking. The result points into `needs`, and is `*length`
  * characters long; `length` may be NULL. */

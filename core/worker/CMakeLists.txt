@@ -1,8 +1,8 @@
-add_library(loom_object STATIC cpu/object.c)
+add_library(loom_object STATIC cpu/object.c cpu/relocation.c)
 target_link_libraries(loom_object PUBLIC loom_base)
 loom_source(loom_object)
 
-add_library(loom_cpu_executor MODULE cpu/executor.c)
+add_library(loom_cpu_executor MODULE cpu/executor.c cpu/evict.c)
 set_target_properties(loom_cpu_executor PROPERTIES PREFIX "" OUTPUT_NAME cpu
                       LIBRARY_OUTPUT_DIRECTORY ${LOOM_PARTS_DIR}/executors)
 target_link_libraries(loom_cpu_executor PRIVATE loom_object loom_runtime)

@@ -34,6 +34,10 @@ LOOM_API loom_status loom_fail(loom_error *error, loom_status status, const char
 /* Puts a place and ": " before the error's text, and returns `status`. */
 LOOM_API loom_status loom_fail_at(loom_error *error, loom_status status, const char *format, ...)
     LOOM_PRINTF(3, 4);
+/* Fails with LOOM_BAD_INPUT, as in: unknown key 'sed'; the nearest is 'seed'. `what` is "key"
+ * there. A short list of names is given in full. */
+LOOM_API loom_status loom_fail_unknown(loom_error *error, const char *what, const char *given,
+                                       const char *const *names, size_t count);
 LOOM_API const char *loom_error_text(const loom_error *error);
 
 #define LOOM_TRY(call)                                                                             \

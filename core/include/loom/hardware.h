@@ -16,6 +16,9 @@ typedef struct loom_hardware {
   int vector_registers;
   int64_t l1_bytes, l2_bytes; /* data caches of one core */
   int64_t l3_bytes;           /* shared; 0 for none */
+  /* A multiply-add can take a factor from any lane of a register, so one vector load serves as
+   * many broadcasts as it has lanes. */
+  bool multiplies_by_lane;
 } loom_hardware;
 
 #endif

@@ -1,25 +1,25 @@
 /* The executor "cpu": runs an object's kernels on the thread pool that modules use. */
 #include "loom/executor.h"
 
-#include <cpuid.h>
-#include <immintrin.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/numbers.h"
 #include "runtime/cpu.h"
 #include "runtime/pool.h"
+#include "worker/cpu/evict.h"
 #include "worker/cpu/object.h"
 
-enum { LINE_BYTES = 64, FIRST_SCRATCH_BYTES = 1 << 20 };
+enum { FIRST_SCRATCH_BYTES = 1 << 20 };
 
 typedef struct executor {
   int threads;
   size_t scratch_bytes;
   loom_pool *pool;
-  bool has_clflushopt;
+  loom_kernel_function *evict_lines;
 } executor;
 
 typedef struct program {
@@ -39,11 +39,6 @@ static loom_status replace_pool(executor *cpu, size_t scratch_bytes, loom_error 
   return LOOM_OK;
 }
 
-static bool has_clflushopt(void) {
-  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
-  return __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && (ebx & bit_CLFLUSHOPT) != 0;
-}
-
 static loom_status create(const loom_executor_context *context, void **self, loom_error *error) {
   size_t length = 0;
   const char *lacking = loom_cpu_lacks(context->needs, &length);
@@ -54,7 +49,7 @@ static loom_status create(const loom_executor_context *context, void **self, loo
   executor *cpu = malloc(sizeof *cpu);
   if (cpu == NULL)
     return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
-  *cpu = (executor){.threads = context->threads, .has_clflushopt = has_clflushopt()};
+  *cpu = (executor){.threads = context->threads, .evict_lines = loom_evict_kernel()};
   loom_status status = replace_pool(cpu, FIRST_SCRATCH_BYTES, error);
   if (status == LOOM_OK)
     *self = cpu;
@@ -140,35 +135,14 @@ static loom_status run(void *self, void *handle, int64_t calls, double *elapsed_
   return LOOM_OK;
 }
 
-typedef struct eviction {
-  uintptr_t first_line;
-  bool has_clflushopt;
-} eviction;
-
-/* A part is a cache line. clflush waits for each line, which makes it many times slower. */
-__attribute__((target("clflushopt"))) static void evict_lines(void *const *arguments, int64_t begin,
-                                                              int64_t end, void *scratch) {
-  (void)scratch;
-  const eviction *range = arguments[0];
-  for (int64_t line = begin; line < end; line++) {
-    void *address = (void *)(range->first_line + (uintptr_t)line * LINE_BYTES);
-    if (range->has_clflushopt)
-      _mm_clflushopt(address);
-    else
-      _mm_clflush(address);
-  }
-  _mm_mfence();
-}
-
 /* On the pool, whose threads would otherwise fall asleep and be woken inside the timed call. */
 static void evict(void *self, const void *data, size_t size_bytes) {
   const executor *cpu = self;
-  size_t lead_bytes = (uintptr_t)data % LINE_BYTES;
-  eviction range = {(uintptr_t)data - lead_bytes, cpu->has_clflushopt};
-  loom_launch launch = {.function = evict_lines,
-                        .arguments = (void *[]){&range},
+  int64_t lead_bytes = (int64_t)((uintptr_t)data % LOOM_LINE_BYTES);
+  loom_launch launch = {.function = cpu->evict_lines,
+                        .arguments = (void *[]){(char *)data - lead_bytes},
                         .part_count =
-                            (int64_t)(lead_bytes + size_bytes + LINE_BYTES - 1) / LINE_BYTES};
+                            loom_ceil_div(lead_bytes + (int64_t)size_bytes, LOOM_LINE_BYTES)};
   loom_pool_run(cpu->pool, &launch, 1);
 }
 

@@ -12,6 +12,7 @@
 
 #include "base/arena.h"
 #include "base/numbers.h"
+#include "worker/cpu/relocation.h"
 
 /* Keeps every distance within the image far inside 32 bits. */
 enum { MAX_IMAGE_BYTES = 1 << 30, MAX_ALIGNMENT = 4096 };
@@ -56,9 +57,9 @@ static loom_status read_header(loom_object *object, loom_error *error) {
   if (header == NULL || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 ||
       header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_type != ET_REL)
     return loom_fail(error, LOOM_FAILED, "the code is not a relocatable 64-bit ELF object");
-  if (header->e_machine != EM_X86_64)
-    return loom_fail(error, LOOM_UNSUPPORTED, "the object is for ELF machine %d, not for x86-64",
-                     header->e_machine);
+  if (header->e_machine != LOOM_ELF_MACHINE)
+    return loom_fail(error, LOOM_UNSUPPORTED, "the object is for ELF machine %d, not for %s",
+                     header->e_machine, LOOM_ELF_MACHINE_NAME);
   object->section_count = header->e_shnum;
   object->sections = file_range(object, header->e_shoff, header->e_shnum * sizeof(Elf64_Shdr),
                                 _Alignof(Elf64_Shdr));
@@ -132,30 +133,9 @@ static loom_status map_image(loom_object *object, loom_error *error) {
   return LOOM_OK;
 }
 
-static const struct relocation_kind {
-  uint32_t type;
-  uint32_t size_bytes;
-  bool relative, through_table;
-} relocation_kinds[] = {
-    {.type = R_X86_64_64, .size_bytes = 8},
-    {.type = R_X86_64_PC64, .size_bytes = 8, .relative = true},
-    {.type = R_X86_64_PC32, .size_bytes = 4, .relative = true},
-    {.type = R_X86_64_PLT32, .size_bytes = 4, .relative = true},
-    {.type = R_X86_64_GOTPCREL, .size_bytes = 4, .relative = true, .through_table = true},
-    {.type = R_X86_64_GOTPCRELX, .size_bytes = 4, .relative = true, .through_table = true},
-    {.type = R_X86_64_REX_GOTPCRELX, .size_bytes = 4, .relative = true, .through_table = true},
-};
-
-static const struct relocation_kind *find_relocation_kind(uint32_t type) {
-  for (size_t i = 0; i < LOOM_COUNT(relocation_kinds); i++)
-    if (relocation_kinds[i].type == type)
-      return &relocation_kinds[i];
-  return NULL;
-}
-
 static loom_status relocate(const loom_object *object, size_t section, const Elf64_Rela *entry,
                             loom_error *error) {
-  const struct relocation_kind *kind = find_relocation_kind(ELF64_R_TYPE(entry->r_info));
+  const loom_relocation *kind = loom_relocation_find(ELF64_R_TYPE(entry->r_info));
   if (kind == NULL)
     return loom_fail(error, LOOM_UNSUPPORTED,
                      "the object has a relocation of type %d: is it position-independent?",
@@ -170,9 +150,10 @@ static loom_status relocate(const loom_object *object, size_t section, const Elf
     return loom_fail(error, LOOM_FAILED, "the code needs the symbol %s from outside",
                      symbol_name(object, &object->symbols[symbol]));
   uint8_t *place = object->image + object->places[section] + entry->r_offset;
-  uint64_t value = kind->through_table ? (uintptr_t)address : *address;
-  value += (uint64_t)entry->r_addend - (kind->relative ? (uintptr_t)place : 0);
-  memcpy(place, &value, kind->size_bytes);
+  uint64_t target = (kind->through_table ? (uintptr_t)address : *address) + entry->r_addend;
+  if (!loom_relocation_apply(kind, place, target))
+    return loom_fail(error, LOOM_FAILED, "a relocation of type %u cannot reach its symbol",
+                     kind->type);
   return LOOM_OK;
 }
 
@@ -200,6 +181,8 @@ static loom_status load(loom_object *object, const void *bytes, size_t size_byte
   LOOM_TRY(read_symbols(object, error));
   LOOM_TRY(map_image(object, error));
   LOOM_TRY(relocate_all(object, error));
+  /* On ARM, instruction fetches do not see stores until then. */
+  __builtin___clear_cache((char *)object->image, (char *)object->image + object->fixed_bytes);
   if (mprotect(object->image, object->fixed_bytes, PROT_READ | PROT_EXEC) != 0)
     return loom_fail(error, LOOM_FAILED, "cannot make the code executable: %s", strerror(errno));
   return LOOM_OK;

@@ -26,6 +26,7 @@ add_library(loom_llvm SHARED ${sources})
 set_target_properties(loom_llvm PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${LOOM_PARTS_DIR})
 target_include_directories(loom_llvm PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
 target_compile_definitions(loom_llvm PRIVATE LOOM_LLVM_MAJOR="${llvm_major}"
-                           LOOM_LLVM_BIN_DIR="${llvm_bindir}")
+                           LOOM_LLVM_BIN_DIR="${llvm_bindir}"
+                           LOOM_HOST_ARCHITECTURE="${CMAKE_SYSTEM_PROCESSOR}")
 target_link_libraries(loom_llvm PUBLIC loom PRIVATE loom_llvm_c Threads::Threads ${CMAKE_DL_LIBS} m)
 loom_source(loom_llvm)

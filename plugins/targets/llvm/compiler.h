@@ -4,6 +4,8 @@
 
 #include "loom/target.h"
 
+#define LOOM_LENGTH(array) (sizeof(array) / sizeof(array)[0])
+
 /* The machine to make code for. LLVM must know every name in it, or it prints a warning. */
 typedef struct loom_llvm_machine {
   const char *triple;
@@ -11,11 +13,13 @@ typedef struct loom_llvm_machine {
   const char *features;     /* that kernels use beyond the baseline, such as "+avx2,+fma" */
   const char *tune_cpu;     /* chooses and orders instructions, but adds none */
   int vector_bits;
-  bool masks_tails;    /* a masked access is the cheapest way to move, say, 5 lanes */
-  bool cannot_round;   /* floor and its kin would be calls to libm */
-  bool cannot_fuse;    /* a multiply-add rounds twice */
-  const char *runtime; /* the runtime's object, a file beside this library */
-  const char *libc;    /* the C library for model.so to depend on, or NULL */
+  bool masks_tails;        /* a masked access is the cheapest way to move, say, 5 lanes */
+  bool cannot_round;       /* floor and its kin would be calls to libm */
+  bool cannot_fuse;        /* a multiply-add rounds twice */
+  bool multiplies_by_lane; /* as in loom_hardware */
+  const char *link_flag;   /* for ld.lld, or NULL */
+  const char *runtime;     /* the runtime's object, a file beside this library */
+  const char *libc;        /* the C library for model.so to depend on, or NULL */
 } loom_llvm_machine;
 
 /* One thread at a time; different compilers may run at once. */

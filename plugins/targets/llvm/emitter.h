@@ -8,7 +8,6 @@
 
 #define LOOM_MAX_LANES 64
 #define LOOM_CACHE_LINE_BYTES 64
-#define LOOM_LENGTH(array) (sizeof(array) / sizeof(array)[0])
 
 /* Where a buffer lies. Accesses with different alias tags never overlap. */
 typedef struct loom_place {

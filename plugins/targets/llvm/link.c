@@ -26,7 +26,10 @@ static loom_status read_runtime(const char *name, LLVMMemoryBufferRef *object, l
   char *cause = NULL;
   if (!LLVMCreateMemoryBufferWithContentsOfFile(path, object, &cause))
     return LOOM_OK;
-  loom_fail(error, LOOM_FAILED, "cannot read the runtime %s: %s", path, cause);
+  loom_fail(error, LOOM_FAILED,
+            "cannot read the runtime %s: %s; one for another architecture is built only with its "
+            "cross compiler installed, as scripts/setup.sh does",
+            path, cause);
   LLVMDisposeMessage(cause);
   return LOOM_FAILED;
 }
@@ -91,11 +94,16 @@ static loom_status run_linker(const char **arguments, loom_error *error) {
 
 /* lld replaces its output in one step. The library has no soname, as every module has this file
  * name and the loader would take two of them for one. */
-static loom_status link_archive(const char *archive, const char *output, const char *libc,
-                                loom_error *error) {
-  const char *arguments[] = {NULL, "-shared", "-znoexecstack",   "-znow", "--eh-frame-hdr",
-                             "-o", output,    "--whole-archive", archive, libc,
-                             NULL};
+static loom_status link_archive(const loom_llvm_machine *machine, const char *archive,
+                                const char *output, loom_error *error) {
+  const char *arguments[12] = {NULL, "-shared", "-znoexecstack",   "-znow", "--eh-frame-hdr",
+                               "-o", output,    "--whole-archive", archive};
+  const char **next = arguments + 1;
+  while (*next != NULL)
+    next++;
+  if (machine->link_flag != NULL)
+    *next++ = machine->link_flag;
+  *next = machine->libc;
   loom_status status = run_linker(arguments, error);
   return status == LOOM_OK ? status : loom_fail_at(error, status, "cannot link %s", output);
 }
@@ -116,7 +124,7 @@ loom_status loom_write_libraries(const loom_llvm_machine *machine, const loom_mo
   loom_status status = loom_write_archive(draft, spec->prefix, kernels, runtime, error);
   LLVMDisposeMemoryBuffer(runtime);
   if (status == LOOM_OK)
-    status = link_archive(draft, shared, machine->libc, error);
+    status = link_archive(machine, draft, shared, error);
   if (status == LOOM_OK && rename(draft, archive) != 0)
     status = loom_fail(error, LOOM_FAILED, "cannot write %s: %s", archive, strerror(errno));
   if (status != LOOM_OK)

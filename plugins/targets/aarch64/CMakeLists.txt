@@ -1,0 +1,2 @@
+loom_add_builtin_plugin(aarch64 loom_llvm)
+add_dependencies(aarch64 loom_runtime_object)
