@@ -63,6 +63,14 @@ static bool add_result(cJSON *json, const loom_result *result) {
   return added;
 }
 
+static bool add_shipped(cJSON *json, const cJSON *shipped) {
+  cJSON *copy = cJSON_Duplicate(shipped, true);
+  if (!shipped || cJSON_AddItemToObjectCS(json, "shipped", copy))
+    return true;
+  cJSON_Delete(copy);
+  return false;
+}
+
 cJSON *loom_record_to_json(const loom_record *record) {
   cJSON *json = cJSON_CreateObject();
   /* The version comes first: a torn line is known by it. */
@@ -71,7 +79,8 @@ cJSON *loom_record_to_json(const loom_record *record) {
     added = added && add_text(json, text_fields[i].name, text_of(record, &text_fields[i]));
   if (added && cJSON_AddNumberToObject(json, "threads", record->threads) &&
       add_result(json, &record->result) &&
-      cJSON_AddNumberToObject(json, "timestamp", (double)record->timestamp))
+      cJSON_AddNumberToObject(json, "timestamp", (double)record->timestamp) &&
+      add_shipped(json, record->shipped))
     return json;
   cJSON_Delete(json);
   return NULL;
@@ -151,6 +160,9 @@ loom_status loom_record_from_json(const cJSON *json, loom_arena *arena, loom_rec
   LOOM_TRY(read_whole(json, "threads", 1, INT_MAX, &threads, error));
   record->threads = (int)threads;
   LOOM_TRY(read_whole(json, "timestamp", 0, MAX_WHOLE_NUMBER, &record->timestamp, error));
+  record->shipped = cJSON_GetObjectItemCaseSensitive(json, "shipped");
+  if (record->shipped && !cJSON_IsArray(record->shipped))
+    return refuse_field("shipped", "a list", error);
   return read_result(json, arena, &record->result, error);
 }
 
@@ -168,6 +180,7 @@ loom_record *loom_record_copy(const loom_record *record, loom_arena *arena) {
     copied = copied && move_text(text_slot(copy, &text_fields[i]), arena);
   if (!copied)
     return NULL;
+  copy->shipped = NULL;
   size_t run_bytes = (size_t)record->result.run_count * sizeof(double);
   copy->result.run_ms = run_bytes ? loom_arena_copy(arena, record->result.run_ms, run_bytes) : NULL;
   return copy->result.run_ms || !run_bytes ? copy : NULL;

@@ -20,7 +20,8 @@ typedef struct loom_record {
   int threads;
   const char *timing;
   loom_result result;
-  int64_t timestamp; /* seconds since 1970 */
+  int64_t timestamp;    /* seconds since 1970 */
+  const cJSON *shipped; /* the schedules that the run shipped, in its last record; or NULL */
 } loom_record;
 
 /* "ok", "build-failed", "crashed", "timed-out" or "wrong-values". */
@@ -31,7 +32,7 @@ cJSON *loom_record_to_json(const loom_record *record);
 /* The record borrows its strings from `json`, and keeps its run times in `arena`. */
 loom_status loom_record_from_json(const cJSON *json, loom_arena *arena, loom_record *record,
                                   loom_error *error);
-/* A copy that lies wholly in `arena`, or NULL. */
+/* A copy that lies wholly in `arena`, and so lacks `shipped`; or NULL. */
 loom_record *loom_record_copy(const loom_record *record, loom_arena *arena);
 /* Whether two times may be ranked: the same task, targets, hardware, threads and timing mode. */
 bool loom_records_comparable(const loom_record *a, const loom_record *b);

@@ -5,6 +5,7 @@
 #include "records/log.h"
 #include "space/task.h"
 #include "tune/job.h"
+#include "tune/verdict.h"
 
 /* Successful records whose times may be ranked together. */
 typedef struct group {
@@ -19,12 +20,21 @@ typedef struct compiled_task {
   loom_task *task;
   loom_candidate *fallback;
   group *groups;
+  loom_candidate *shipped; /* by the run that tuned it, or NULL */
 } compiled_task;
+
+/* What a run on this network shipped. */
+typedef struct verdict {
+  struct verdict *earlier;
+  const loom_record *record;
+  cJSON *shipped;
+} verdict;
 
 typedef struct compiler {
   const loom_job *job;
   loom_arena arena;
   compiled_task *tasks;
+  verdict *verdicts;
   int64_t stale;
 } compiler;
 
@@ -59,9 +69,28 @@ static loom_status consider(compiler *state, compiled_task *task, const loom_rec
   return LOOM_OK;
 }
 
+static loom_status keep_verdict(compiler *state, const loom_record *record, loom_error *error) {
+  const loom_network *network = state->job->network;
+  if (!record->shipped || strcmp(record->target, state->job->target->info.identity) != 0)
+    return LOOM_OK;
+  for (int i = 0; i < network->task_count; i++)
+    if (!loom_verdict_covers(record->shipped, network, i, state->tasks[i].task))
+      return LOOM_OK;
+  verdict *added = LOOM_NEW(&state->arena, verdict, 1);
+  if (added) {
+    *added = (verdict){state->verdicts, loom_record_copy(record, &state->arena),
+                       cJSON_Duplicate(record->shipped, true)};
+    state->verdicts = added;
+  }
+  return added && added->record && added->shipped
+             ? LOOM_OK
+             : loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+}
+
 static loom_status visit_record(void *context, const loom_record *record, int64_t line,
                                 loom_error *error) {
   compiler *state = context;
+  LOOM_TRY(keep_verdict(state, record, error));
   if (record->result.outcome != LOOM_OUTCOME_OK)
     return LOOM_OK;
   for (int i = 0; i < state->job->network->task_count; i++)
@@ -96,6 +125,21 @@ static const group *choose_group(const loom_job *job, const compiled_task *task)
   return chosen;
 }
 
+/* The latest verdict of the chosen group's machine counts. So does that of a machine more like the
+ * job's, where the run ended before it tried the task. */
+static loom_candidate *find_shipped(const compiler *state, int index, const group *chosen) {
+  const loom_task *task = state->tasks[index].task;
+  for (const verdict *next = state->verdicts; chosen && next; next = next->earlier) {
+    loom_record own = *next->record;
+    own.key = chosen->first->key;
+    if (loom_records_comparable(&own, chosen->first))
+      return loom_verdict_choice(next->shipped, index, task, chosen->best_ms);
+    if (likeness(state->job, &own) > likeness(state->job, chosen->first))
+      return loom_verdict_choice(next->shipped, index, task, 0);
+  }
+  return NULL;
+}
+
 /* Returns how many tasks take a record. */
 static int choose_traces(const compiler *state, const char **traces) {
   const loom_job *job = state->job;
@@ -105,6 +149,9 @@ static int choose_traces(const compiler *state, const char **traces) {
   for (int i = 0; i < task_count; i++) {
     const group *chosen = choose_group(job, &state->tasks[i]);
     traces[i] = loom_candidate_trace(chosen ? chosen->best : state->tasks[i].fallback);
+    state->tasks[i].shipped = find_shipped(state, i, chosen);
+    if (state->tasks[i].shipped)
+      traces[i] = loom_candidate_trace(state->tasks[i].shipped);
     if (!chosen) {
       loom_text_format(&untuned, "%s%s", untuned.length ? ", " : "", job->network->tasks[i].name);
       continue;
@@ -151,9 +198,12 @@ loom_status loom_compile(const loom_job *job, int *tuned_task_count, loom_error 
   for (int i = 0; state.tasks && i < job->network->task_count; i++) {
     for (const group *next = state.tasks[i].groups; next; next = next->next)
       loom_candidate_release(next->best);
+    loom_candidate_release(state.tasks[i].shipped);
     loom_candidate_release(state.tasks[i].fallback);
     loom_task_destroy(state.tasks[i].task);
   }
+  for (const verdict *next = state.verdicts; next; next = next->earlier)
+    cJSON_Delete(next->shipped);
   loom_arena_clear(&state.arena);
   return status;
 }

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "loader/cost_model.h"
 #include "tune/run.h"
+#include "tune/verdict.h"
 
 /* Bounds the memory, while a model that trains at every update is seldom asked to. */
 enum { LESSON_RECORDS = 4096 };
@@ -17,6 +18,7 @@ typedef struct resumer {
   double learning_deadline;
   int64_t stale, unlearnt, unlike;
   loom_arena arena; /* holds the results */
+  cJSON *verdict;   /* the latest on this network and machine, or NULL */
   size_t count;
   loom_candidate *candidates[LESSON_RECORDS];
   const loom_result *results[LESSON_RECORDS];
@@ -100,6 +102,16 @@ static loom_status take_record(resumer *state, int index, const loom_record *rec
   return status;
 }
 
+static loom_status take_verdict(resumer *state, const cJSON *verdict, loom_error *error) {
+  const loom_run *run = state->run;
+  for (int i = 0; i < run->task_count; i++)
+    if (!loom_verdict_covers(verdict, run->job->network, i, run->tasks[i].task))
+      return LOOM_OK;
+  cJSON_Delete(state->verdict);
+  state->verdict = cJSON_Duplicate(verdict, true);
+  return state->verdict ? LOOM_OK : loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+}
+
 static loom_status visit_record(void *context, const loom_record *record, int64_t line,
                                 loom_error *error) {
   resumer *state = context;
@@ -110,10 +122,12 @@ static loom_status visit_record(void *context, const loom_record *record, int64_
     if (strcmp(record->key, loom_task_key(run->tasks[i].task)) != 0)
       continue;
     loom_record own = loom_run_record(run, &run->tasks[i]);
-    if (loom_records_comparable(&own, record) && strcmp(own.expression, record->expression) == 0)
-      LOOM_TRY(take_record(state, i, record, line, error));
-    else
+    if (!loom_records_comparable(&own, record) || strcmp(own.expression, record->expression) != 0) {
       state->unlike++;
+      continue;
+    }
+    LOOM_TRY(take_record(state, i, record, line, error));
+    LOOM_TRY(take_verdict(state, record->shipped, error));
   }
   return LOOM_OK;
 }
@@ -151,6 +165,11 @@ loom_status loom_run_resume(loom_run *run, loom_error *error) {
     status = teach_lesson(state, error);
   if (status == LOOM_OK)
     warn_of_unused_records(state);
+  for (int i = 0; i < run->task_count; i++) {
+    loom_run_task *task = &run->tasks[i];
+    task->shipped = loom_verdict_choice(state->verdict, i, task->task, task->best_ms);
+  }
+  cJSON_Delete(state->verdict);
   drop_lesson(state);
   free(state);
   return status;

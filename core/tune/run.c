@@ -6,6 +6,9 @@
 #include "base/clock.h"
 #include "space/task.h"
 
+/* Stands in for a task that has no time yet: 20 GFLOP/s. */
+#define GUESSED_FLOPS_PER_MS 2e7
+
 bool loom_run_is_interrupted(const loom_run *run) {
   return run->tuning->interrupted && *run->tuning->interrupted;
 }
@@ -88,11 +91,34 @@ bool loom_run_task_note(loom_run_task *task, const loom_candidate *candidate,
     return false;
   if (loom_candidate_hash(candidate) == loom_candidate_hash(task->fallback))
     task->fallback_ms = result->time_ms;
+  loom_shortlist_offer(&task->shortlist, candidate, result->time_ms);
   if (task->best && result->time_ms >= task->best_ms)
     return false;
   loom_candidate *beaten = task->best;
   task->best = loom_candidate_retain(candidate);
   task->best_ms = result->time_ms;
   loom_candidate_release(beaten);
+  loom_candidate_release(task->shipped);
+  task->shipped = NULL;
   return true;
+}
+
+const loom_candidate *loom_run_incumbent(const loom_run_task *task) {
+  if (task->shipped)
+    return task->shipped;
+  return task->best ? task->best : task->fallback;
+}
+
+bool loom_run_default_failed(const loom_run_task *task) {
+  return task->fallback_failed && task->fallback_ms == 0;
+}
+
+double loom_run_estimated_ms(const loom_run *run) {
+  double total_ms = 0;
+  for (int i = 0; i < run->task_count; i++) {
+    const loom_run_task *task = &run->tasks[i];
+    double best_ms = task->best ? task->best_ms : run->accounts[i].flops / GUESSED_FLOPS_PER_MS;
+    total_ms += run->accounts[i].weight * best_ms;
+  }
+  return total_ms;
 }

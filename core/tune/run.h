@@ -7,6 +7,7 @@
 #include "tune/failures.h"
 #include "tune/job.h"
 #include "tune/scheduler.h"
+#include "tune/shortlist.h"
 #include "tune/strategy.h"
 
 typedef struct loom_run_task {
@@ -18,7 +19,9 @@ typedef struct loom_run_task {
   bool fallback_failed;     /* in this run or an earlier one */
   loom_candidate *best;     /* NULL while no trial has succeeded */
   double best_ms;
-  loom_tally tally; /* of this run */
+  loom_shortlist shortlist;
+  loom_candidate *shipped; /* by an earlier run; NULL once there is a new best */
+  loom_tally tally;        /* of this run */
   int64_t trials_without_gain;
 } loom_run_task;
 
@@ -34,7 +37,9 @@ typedef struct loom_run {
   loom_cost_model *cost_model;
   loom_measurer *measurer;
   const char *timing;
-  loom_log *log; /* or NULL */
+  loom_log *log;        /* or NULL */
+  loom_record *waiting; /* the latest trial, which the log still lacks; or NULL */
+  loom_arena waiting_arena;
 
   loom_tally tally;
   int64_t resumed;
@@ -45,7 +50,8 @@ typedef struct loom_run {
   double learn_seconds;   /* of the slowest round, as a model may train only now and then */
 
   char *default_folder, *draft_folder; /* temporary; NULL until made */
-  double write_seconds;                /* of the default module */
+  double write_seconds;                /* for a module, by the default one */
+  int module_room;                     /* how many modules the finals may hold at once */
 } loom_run;
 
 bool loom_run_is_interrupted(const loom_run *run);
@@ -57,6 +63,41 @@ loom_record loom_run_record(const loom_run *run, const loom_run_task *task);
 /* Takes note of the task's best and default times; true for a new best. */
 bool loom_run_task_note(loom_run_task *task, const loom_candidate *candidate,
                         const loom_result *result);
+
+/* The schedule that ships unless another proves faster in the network. */
+const loom_candidate *loom_run_incumbent(const loom_run_task *task);
+/* Such a schedule is never run in this process. */
+bool loom_run_default_failed(const loom_run_task *task);
+/* The network's latency by its tasks' best times, or by their FLOPs where they have none. */
+double loom_run_estimated_ms(const loom_run *run);
+
+/* Logs a batch. Its last record waits for the next call of one of these three. */
+loom_status loom_run_log(loom_run *run, const loom_record *records, size_t count,
+                         loom_error *error);
+loom_status loom_run_log_verdict(loom_run *run, const loom_candidate *const *shipped,
+                                 loom_error *error);
+loom_status loom_run_flush_log(loom_run *run, loom_error *error);
+
+/* A new folder in TMPDIR, for the caller to remove. */
+loom_status loom_run_make_folder(loom_run *run, char **folder, loom_error *error);
+/* `choices` has a candidate for each task. */
+bool loom_run_are_defaults(const loom_run *run, const loom_candidate *const *choices);
+loom_status loom_run_write_module(loom_run *run, const loom_candidate *const *choices,
+                                  const char *folder, loom_error *error);
+
+typedef struct loom_finals_plan {
+  int module_count;    /* 0 for no finals */
+  double seconds;      /* to write and time them */
+  double race_seconds; /* added to the race of whole modules that follows */
+} loom_finals_plan;
+
+/* By the size of the default module, which must be written. */
+int loom_run_count_module_room(const loom_run *run);
+/* For a run of this length. */
+loom_finals_plan loom_run_plan_finals(const loom_run *run, double seconds);
+/* Replaces each of `choices` that a finalist beats. `end` is by loom_clock_seconds. */
+loom_status loom_run_hold_finals(loom_run *run, int module_count, double end,
+                                 const loom_candidate **choices, loom_error *error);
 
 /* The phases, in order. */
 loom_status loom_run_check_output(const loom_run *run, loom_error *error);

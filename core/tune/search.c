@@ -44,7 +44,7 @@ static loom_status log_trials(loom_run *run, const loom_run_task *task, const tr
     records[i].result = *done->results[i];
     records[i].timestamp = time(NULL);
   }
-  return run->log ? loom_log_append(run->log, records, done->count, error) : LOOM_OK;
+  return loom_run_log(run, records, done->count, error);
 }
 
 static void count_trials(loom_run *run, loom_run_task *task, const trials *done) {

@@ -1,4 +1,4 @@
-/* Writes the tuned module and the default one, times both, and ships the faster. */
+/* Holds the finals, races their winners' module against the default one, and ships the faster. */
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
@@ -20,10 +20,8 @@
 
 /* Tuned code is larger than default code, and opening a module reads its weights. */
 #define WRITE_MARGIN 1.3
-/* Stands in for a task that has no time yet: 20 GFLOP/s. */
-#define GUESSED_FLOPS_PER_MS 2e7
 
-enum { LEAST_RUNS_PER_TURN = 4, STEADY_TURNS = 3, MOST_TURNS = 7 };
+enum { LEAST_RUNS_PER_TURN = 4, STEADY_TURNS = 3, MOST_TURNS = 21 };
 
 typedef struct contestant {
   loom_module *module;
@@ -43,7 +41,7 @@ static loom_status make_folder_in(const char *parent, loom_arena *arena, char **
   return LOOM_OK;
 }
 
-static loom_status make_temporary_folder(loom_run *run, char **folder, loom_error *error) {
+loom_status loom_run_make_folder(loom_run *run, char **folder, loom_error *error) {
   const char *parent = getenv("TMPDIR");
   loom_status status =
       make_folder_in(parent && *parent ? parent : "/tmp", &run->arena, folder, error);
@@ -64,34 +62,50 @@ loom_status loom_run_check_output(const loom_run *run, loom_error *error) {
   return writable ? LOOM_OK : LOOM_BAD_INPUT;
 }
 
-static loom_status write_module(loom_run *run, bool tuned, const char *folder, loom_error *error) {
+bool loom_run_are_defaults(const loom_run *run, const loom_candidate *const *choices) {
+  for (int i = 0; i < run->task_count; i++)
+    if (loom_candidate_hash(choices[i]) != loom_candidate_hash(run->tasks[i].fallback))
+      return false;
+  return true;
+}
+
+loom_status loom_run_write_module(loom_run *run, const loom_candidate *const *choices,
+                                  const char *folder, loom_error *error) {
   const loom_job *job = run->job;
   const char **traces = LOOM_NEW(&run->arena, const char *, (size_t)run->task_count);
   if (!traces)
     return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
-  for (int i = 0; i < run->task_count; i++) {
-    const loom_run_task *task = &run->tasks[i];
-    traces[i] = loom_candidate_trace(tuned && task->best ? task->best : task->fallback);
-  }
+  for (int i = 0; i < run->task_count; i++)
+    traces[i] = loom_candidate_trace(choices[i]);
   return loom_module_write(job->network, traces, job->target, job->prefix, folder, error);
 }
 
+/* Each task's incumbent, or its default. NULL when out of memory. */
+static const loom_candidate **list_choices(loom_run *run, bool tuned) {
+  const loom_candidate **choices = LOOM_NEW(&run->arena, const loom_candidate *, run->task_count);
+  for (int i = 0; choices && i < run->task_count; i++)
+    choices[i] = tuned ? loom_run_incumbent(&run->tasks[i]) : run->tasks[i].fallback;
+  return choices;
+}
+
 loom_status loom_run_write_default(loom_run *run, loom_error *error) {
-  LOOM_TRY(make_temporary_folder(run, &run->default_folder, error));
+  const loom_candidate **defaults = list_choices(run, false);
+  if (!defaults)
+    return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+  LOOM_TRY(loom_run_make_folder(run, &run->default_folder, error));
   double started = loom_clock_seconds();
-  LOOM_TRY(write_module(run, false, run->default_folder, error));
-  run->write_seconds = loom_clock_seconds() - started;
+  LOOM_TRY(loom_run_write_module(run, defaults, run->default_folder, error));
+  run->write_seconds = WRITE_MARGIN * (loom_clock_seconds() - started);
+  run->module_room = loom_run_count_module_room(run);
   return LOOM_OK;
 }
 
 /* The least that one turn of each module takes. */
 static double turn_seconds(const loom_run *run) {
-  double total_ms = 0;
-  for (int i = 0; i < run->task_count; i++) {
-    const loom_run_task *task = &run->tasks[i];
-    double best_ms = task->best ? task->best_ms : run->accounts[i].flops / GUESSED_FLOPS_PER_MS;
-    total_ms += run->accounts[i].weight * (best_ms + fmax(best_ms, task->fallback_ms));
-  }
+  double total_ms = 2 * loom_run_estimated_ms(run);
+  for (int i = 0; i < run->task_count; i++)
+    total_ms +=
+        run->accounts[i].weight * fmax(0, run->tasks[i].fallback_ms - run->tasks[i].best_ms);
   return LEAST_RUNS_PER_TURN * total_ms / 1000;
 }
 
@@ -107,23 +121,35 @@ static double planned_timing_seconds(const loom_run *run, double run_seconds) {
   return fmax(wanted, turn_seconds(run));
 }
 
+static loom_finals_plan plan_finals(const loom_run *run, double run_seconds) {
+  double budget = run->tuning->seconds;
+  return loom_run_plan_finals(run, budget > 0 ? fmin(run_seconds, budget) : run_seconds);
+}
+
 double loom_run_shipping_seconds(const loom_run *run, double run_seconds) {
-  return WRITE_MARGIN * run->write_seconds + planned_timing_seconds(run, run_seconds);
+  loom_finals_plan finals = plan_finals(run, run_seconds);
+  return finals.seconds + finals.race_seconds + run->write_seconds +
+         planned_timing_seconds(run, run_seconds);
+}
+
+static bool ran_out_of_time(const loom_run *run) {
+  return strcmp(run->stopped_by, "time") == 0;
 }
 
 /* Where time ended the search, timing takes up what the estimates got wrong, either way. */
-static double timing_seconds(const loom_run *run) {
+static double timing_seconds(const loom_run *run, const loom_finals_plan *finals) {
   double now = loom_clock_seconds();
   double left = fmax(loom_run_end(run) - now, LEAST_TIMING_SECONDS);
-  return fmin(left, strcmp(run->stopped_by, "time") == 0
-                        ? 2 * planned_timing_seconds(run, run->tuning->seconds)
-                        : planned_timing_seconds(run, now - run->tuning->started));
+  double planned = ran_out_of_time(run) ? 2 * planned_timing_seconds(run, run->tuning->seconds)
+                                        : planned_timing_seconds(run, now - run->tuning->started);
+  return fmin(left, planned + finals->race_seconds);
 }
 
-/* The modules take turns, so that a drift in the machine's speed touches them alike. */
-static loom_status race(const loom_run *run, contestant *contestants, int count,
+/* The modules take turns, and are compared within each, so that a drift in the machine's speed
+ * touches them alike. */
+static loom_status race(const loom_run *run, contestant *contestants, int count, double seconds,
                         loom_error *error) {
-  double seconds = timing_seconds(run), end = loom_clock_seconds() + seconds;
+  double end = loom_clock_seconds() + seconds;
   int turns = (int)fmax(1, fmin(seconds / turn_seconds(run), MOST_TURNS)), taken = 0;
   for (double last_seconds = 0; taken < turns; taken++) {
     double started = loom_clock_seconds();
@@ -139,53 +165,89 @@ static loom_status race(const loom_run *run, contestant *contestants, int count,
     }
     last_seconds = loom_clock_seconds() - started;
   }
-  for (int i = 0; i < count; i++)
-    contestants[i].median_ms = loom_median(contestants[i].turn_ms, (size_t)taken);
+  for (int turn = 0; count > 1 && turn < taken; turn++)
+    contestants[1].turn_ms[turn] /= contestants[0].turn_ms[turn];
+  contestants[0].median_ms = loom_median(contestants[0].turn_ms, (size_t)taken);
+  contestants[1].median_ms =
+      contestants[0].median_ms * loom_median(contestants[1].turn_ms, (size_t)taken);
   return LOOM_OK;
 }
 
-static loom_status time_modules(const loom_run *run, const char *const *folders, int count,
-                                contestant *contestants, loom_error *error) {
+/* The default module's time is 0 where it may not run. */
+static loom_status time_modules(const loom_run *run, const char *tuned_folder,
+                                const loom_finals_plan *finals, loom_tune_summary *summary,
+                                loom_error *error) {
+  int count = tuned_folder ? 2 : 1;
+  for (int i = 0; i < run->task_count; i++)
+    count = loom_run_default_failed(&run->tasks[i]) ? 1 : count;
+  const char *folders[] = {tuned_folder ? tuned_folder : run->default_folder, run->default_folder};
+  contestant contestants[2] = {0};
   loom_status status = LOOM_OK;
   for (int i = 0; status == LOOM_OK && i < count; i++)
     status = loom_module_open(folders[i], run->job->target->hardware.threads,
                               &contestants[i].module, error);
   if (status == LOOM_OK)
-    status = race(run, contestants, count, error);
+    status = race(run, contestants, count, timing_seconds(run, finals), error);
   for (int i = 0; i < count; i++)
     loom_module_close(contestants[i].module);
+  summary->latency_ms = contestants[0].median_ms;
+  summary->untuned_latency_ms = contestants[tuned_folder ? 1 : 0].median_ms;
   return status;
 }
 
+/* Finals that cannot be held do not cost the user the module. */
+static loom_status try_finals(loom_run *run, const loom_candidate **choices, loom_finals_plan *plan,
+                              loom_error *error) {
+  double now = loom_clock_seconds();
+  double run_seconds = ran_out_of_time(run) ? run->tuning->seconds : now - run->tuning->started;
+  *plan = plan_finals(run, run_seconds);
+  double rest = loom_run_shipping_seconds(run, run_seconds) - plan->seconds;
+  double end = fmin(now + plan->seconds, loom_run_end(run) - rest);
+  if (plan->module_count == 0 || now + run->write_seconds >= end)
+    return LOOM_OK;
+  loom_status status = loom_run_hold_finals(run, plan->module_count, end, choices, error);
+  if (loom_run_is_interrupted(run))
+    return LOOM_INTERRUPTED;
+  if (status != LOOM_OK)
+    loom_job_warn(run->job, "the best candidates were not tried inside the network: %s",
+                  error->text);
+  return LOOM_OK;
+}
+
+/* A run that adds nothing to the log ships what the log's verdict says. */
+static bool is_settled(const loom_run *run) {
+  for (int i = 0; i < run->task_count; i++)
+    if (!run->tasks[i].shipped)
+      return false;
+  return run->tally.trials == 0;
+}
+
 loom_status loom_run_ship(loom_run *run, loom_tune_summary *summary, loom_error *error) {
-  bool differs = false, default_failed = false;
-  for (int i = 0; i < run->task_count; i++) {
-    const loom_run_task *task = &run->tasks[i];
-    differs = differs || (task->best &&
-                          loom_candidate_hash(task->best) != loom_candidate_hash(task->fallback));
-    default_failed = default_failed || (task->fallback_failed && task->fallback_ms == 0);
-  }
+  const loom_candidate **choices = list_choices(run, true), **defaults = list_choices(run, false);
+  if (!choices || !defaults)
+    return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+  loom_finals_plan finals = {0};
+  if (!is_settled(run))
+    LOOM_TRY(try_finals(run, choices, &finals, error));
+
+  bool differs = !loom_run_are_defaults(run, choices);
   const char *output = run->job->output_path;
   if (!output && differs)
-    LOOM_TRY(make_temporary_folder(run, &run->draft_folder, error));
+    LOOM_TRY(loom_run_make_folder(run, &run->draft_folder, error));
   const char *folder = output ? output : run->draft_folder;
   if (folder)
-    LOOM_TRY(write_module(run, true, folder, error));
-
-  /* A default schedule that failed its trial is never run in this process. */
-  int count = differs && !default_failed ? 2 : 1;
-  const char *folders[] = {folder ? folder : run->default_folder, run->default_folder};
-  contestant contestants[2] = {0};
-  LOOM_TRY(time_modules(run, folders, count, contestants, error));
-  summary->latency_ms = contestants[0].median_ms;
-  summary->untuned_latency_ms = differs ? contestants[1].median_ms : summary->latency_ms;
-  if (count == 1 || summary->untuned_latency_ms >= summary->latency_ms)
-    return LOOM_OK;
+    LOOM_TRY(loom_run_write_module(run, choices, folder, error));
+  LOOM_TRY(time_modules(run, differs ? folder : NULL, &finals, summary, error));
+  if (is_settled(run) || summary->untuned_latency_ms == 0 ||
+      summary->untuned_latency_ms >= summary->latency_ms)
+    return loom_run_log_verdict(run, choices, error);
 
   loom_job_warn(run->job,
                 "the default schedules are kept: the module took %.4g ms with them, and %.4g ms "
                 "with the tuned ones",
                 summary->untuned_latency_ms, summary->latency_ms);
   summary->latency_ms = summary->untuned_latency_ms;
-  return output ? write_module(run, false, output, error) : LOOM_OK;
+  if (output)
+    LOOM_TRY(loom_run_write_module(run, defaults, output, error));
+  return loom_run_log_verdict(run, defaults, error);
 }

@@ -71,10 +71,14 @@ static void close_run(loom_run *run) {
     loom_strategy_close(&run->tasks[i].strategy);
   loom_cost_model_destroy(run->cost_model);
   for (int i = 0; i < run->task_count; i++) {
+    loom_shortlist_clear(&run->tasks[i].shortlist);
+    loom_candidate_release(run->tasks[i].shipped);
     loom_candidate_release(run->tasks[i].best);
     loom_candidate_release(run->tasks[i].fallback);
     loom_task_destroy(run->tasks[i].task);
   }
+  loom_error ignored; /* a record is still waiting only in a run that has failed already */
+  loom_run_flush_log(run, &ignored);
   loom_log_close(run->log);
   if (run->default_folder)
     loom_folder_remove(run->default_folder);

@@ -72,7 +72,8 @@ typedef struct loom_tune_summary {
 loom_status loom_tune(const loom_job *job, const loom_tuning *tuning, loom_tune_summary *summary,
                       loom_error *error);
 
-/* Writes the module, with each task's best record or else its default schedule. */
+/* Writes the module, with what `tune` shipped for each task, or else its best record, or else its
+ * default schedule. */
 loom_status loom_compile(const loom_job *job, int *tuned_task_count, loom_error *error);
 
 #endif

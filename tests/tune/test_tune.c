@@ -13,10 +13,22 @@
 #include "loader/catalog.h"
 #include "loader/options.h"
 #include "measure/measure.h"
+#include "module/write.h"
 #include "records/log.h"
+#include "space/task.h"
+#include "tune/job.h"
+#include "tune/lap.h"
 #include "tune/tune.h"
 
 #define SMALL_MATMUL "matmul:m=12,n=40,k=24"
+
+enum { MOST_TASKS = 3, MOST_MODULES = 64, VARIANTS = 3 };
+
+typedef struct written_module {
+  const char *folder;
+  const loom_module *opened;
+  int variants[MOST_TASKS]; /* 0 for the default schedule */
+} written_module;
 
 typedef struct fixture {
   char folder[32];
@@ -38,10 +50,84 @@ typedef struct fixture {
   size_t notified, learnt;
   double first_seconds_left, last_seconds_left;
   loom_random random;
+
+  /* With a script of times, each variant of each task takes this long inside the network. */
+  const double (*network_ms)[VARIANTS + 1];
+  double noise; /* the largest share that is added to a time */
+  bool default_wins_race, interrupts_finals;
+  int laps, module_count;
+  written_module modules[MOST_MODULES];
 } fixture;
 
 /* A plugin's `create` takes no context of ours. */
 static fixture *current;
+
+#define VARIANT_LINE "decide variant "
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
+ */
+__typeof__(loom_module_write) __real_loom_module_write, __wrap_loom_module_write;
+__typeof__(loom_module_open) __real_loom_module_open, __wrap_loom_module_open;
+__typeof__(loom_module_time) __real_loom_module_time, __wrap_loom_module_time;
+__typeof__(loom_lap_time) __real_loom_lap_time, __wrap_loom_lap_time;
+
+loom_status __wrap_loom_module_write(const loom_network *network, const char *const *traces,
+                                     const loom_target *target, const char *prefix,
+                                     const char *folder, loom_error *error) {
+  assert_in_range(current->module_count, 0, MOST_MODULES - 1);
+  written_module *module = &current->modules[current->module_count++];
+  module->folder = loom_arena_format(&current->arena, "%s", folder);
+  for (int i = 0; i < network->task_count; i++) {
+    const char *line = strstr(traces[i], VARIANT_LINE);
+    module->variants[i] = line ? line[strlen(VARIANT_LINE)] - '0' : 0;
+  }
+  return __real_loom_module_write(network, traces, target, prefix, folder, error);
+}
+
+loom_status __wrap_loom_module_open(const char *folder, int threads, loom_module **module,
+                                    loom_error *error) {
+  loom_status status = __real_loom_module_open(folder, threads, module, error);
+  for (int i = 0; i < current->module_count; i++) {
+    written_module *written = &current->modules[i];
+    if (strcmp(written->folder, folder) == 0)
+      written->opened = *module;
+    else if (written->opened == *module)
+      written->opened = NULL;
+  }
+  return status;
+}
+
+static const int *variants_in(const loom_module *module) {
+  int index = current->module_count - 1;
+  while (index > 0 && current->modules[index].opened != module)
+    index--;
+  return current->modules[index].variants;
+}
+
+void __wrap_loom_lap_time(loom_module *module, int layer_count, int task_count, double *task_ms) {
+  __real_loom_lap_time(module, layer_count, task_count, task_ms);
+  /* The machine slows down steadily, and now and then stalls. */
+  double drift = (1 + 0.002 * current->laps) * (current->laps % 13 == 0 ? 5 : 1);
+  for (int i = 0; current->network_ms && i < task_count; i++) {
+    assert_true(task_ms[i] > 0);
+    task_ms[i] = current->network_ms[i][variants_in(module)[i]] * drift *
+                 (1 + current->noise * loom_random_unit(&current->random));
+  }
+  current->laps++;
+  current->interrupted |= current->interrupts_finals;
+}
+
+loom_status __wrap_loom_module_time(loom_module *module, double seconds, loom_latency *latency,
+                                    loom_error *error) {
+  if (!current->network_ms)
+    return __real_loom_module_time(module, seconds, latency, error);
+  const int *variants = variants_in(module);
+  bool is_default = variants[0] + variants[1] + variants[2] == 0;
+  *latency = (loom_latency){.median_ms = is_default == current->default_wins_race ? 1 : 2};
+  return LOOM_OK;
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
+ */
 
 static loom_status start_strategy(const loom_strategy_context *context, void **self,
                                   loom_error *error) {
@@ -447,6 +533,116 @@ static void compile_takes_the_best_of_the_most_alike_records(void **state) {
   assert_int_equal(compile_and_hash(test, 1), plain_code);
 }
 
+/* Logs the default schedule as variant 0, and a lone split as any other. */
+static void log_variant(fixture *test, int index, int variant, double time_ms) {
+  loom_task *task = NULL;
+  loom_candidate *fallback = NULL;
+  assert_ok(loom_job_open_task(&test->job, index, &task, &fallback, &test->error), &test->error);
+  const char *trace = loom_candidate_trace(fallback);
+  if (variant > 0)
+    trace =
+        loom_arena_format(&test->arena, VARIANT_LINE "%d 0 2\nsplit %d 0 %d\n", variant,
+                          test->job.network->tasks[index].compute.tensor_count - 1, 1 + variant);
+  append(test, &(loom_record){.key = loom_task_key(task),
+                              .name = "add",
+                              .expression = loom_task_text(task),
+                              .trace = trace,
+                              .target = test->target->info.identity,
+                              .hardware = test->target->hardware.name,
+                              .threads = 1,
+                              .timing = "warm",
+                              .result = {.outcome = LOOM_OUTCOME_OK, .time_ms = time_ms}});
+  loom_candidate_release(fallback);
+  loom_task_destroy(task);
+}
+
+/* Alone, variant 1 of each task is the fastest, and the default the slowest. */
+static void prepare_finals(fixture *test) {
+  static const double network_ms[MOST_TASKS][VARIANTS + 1] = {
+      {1.2, 1, 1.1, 0.8}, /* the slowest finalist is the fastest here */
+      {0.8, 1, 0.9, 1.1}, /* the default is */
+      {1.2, 1, 0.999, 1}, /* a gain within the noise */
+  };
+  load_three_tasks(test);
+  test->network_ms = network_ms;
+  test->noise = 0.05;
+  for (int task = 0; task < MOST_TASKS; task++)
+    for (int variant = 0; variant <= VARIANTS; variant++)
+      log_variant(test, task, variant, variant ? 1 + 0.01 * variant : 2);
+}
+
+/* As if the search had taken an hour, of which the finals get their share. */
+static loom_status end_long_run(fixture *test) {
+  test->tuning.trials = 0;
+  test->tuning.started = loom_clock_seconds() - 3600;
+  return loom_tune(&test->job, &test->tuning, &test->summary, &test->error);
+}
+
+static void assert_output(const fixture *test, int first, int second, int third) {
+  const written_module *module = &test->modules[test->module_count - 1];
+  assert_string_equal(module->folder, test->job.output_path);
+  assert_int_equal(100 * module->variants[0] + 10 * module->variants[1] + module->variants[2],
+                   100 * first + 10 * second + third);
+}
+
+static void the_fastest_inside_the_network_ships_and_the_log_gives_it_again(void **state) {
+  fixture *test = *state;
+  prepare_finals(test);
+  assert_ok(end_long_run(test), &test->error);
+  assert_output(test, 3, 0, 1);
+  compile_and_hash(test, 3);
+  assert_output(test, 3, 0, 1);
+
+  int laps = test->laps, records = read_log(test).count;
+  test->default_wins_race = true;
+  assert_ok(end_long_run(test), &test->error);
+  assert_output(test, 3, 0, 1);
+  assert_int_equal(test->laps, laps);
+  assert_int_equal(read_log(test).count, records);
+}
+
+static void a_default_module_that_wins_is_logged_and_holds_back_no_later_gain(void **state) {
+  fixture *test = *state;
+  prepare_finals(test);
+  test->default_wins_race = true;
+  assert_ok(tune(test, 0), &test->error);
+  assert_int_equal(test->laps, 0); /* the run was too short for finals */
+  assert_output(test, 0, 0, 0);
+  compile_and_hash(test, 3);
+  assert_output(test, 0, 0, 0);
+
+  test->default_wins_race = false;
+  log_variant(test, 0, 3, 1.02); /* no new best */
+  log_variant(test, 1, 2, 0.5);
+  compile_and_hash(test, 3);
+  assert_output(test, 0, 2, 0);
+  assert_ok(tune(test, 0), &test->error);
+  assert_output(test, 0, 2, 0);
+}
+
+static void a_verdict_adds_no_line_to_a_run_with_trials(void **state) {
+  fixture *test = *state;
+  static const double unused_ms[MOST_TASKS][VARIANTS + 1] = {{0}};
+  test->network_ms = unused_ms;
+  test->default_wins_race = test->repeats_default = true;
+  log_variant(test, 0, 1, 1e-9);
+  assert_ok(tune(test, 2), &test->error);
+  assert_int_equal(read_log(test).count, 3);
+  compile_and_hash(test, 1);
+  assert_output(test, 0, 0, 0);
+}
+
+static void an_interrupt_ends_the_finals_and_leaves_no_folder(void **state) {
+  fixture *test = *state;
+  prepare_finals(test);
+  test->interrupts_finals = true;
+  assert_int_equal(end_long_run(test), LOOM_INTERRUPTED);
+  assert_int_equal(test->laps, 1);
+  assert_false(has_module(test));
+  compile_and_hash(test, 3);
+  assert_output(test, 1, 1, 1);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void) {
@@ -465,6 +661,10 @@ int main(void) {
       TEST(only_like_records_that_replay_are_resumed),
       TEST(a_default_that_failed_is_tried_again),
       TEST(compile_takes_the_best_of_the_most_alike_records),
+      TEST(the_fastest_inside_the_network_ships_and_the_log_gives_it_again),
+      TEST(a_default_module_that_wins_is_logged_and_holds_back_no_later_gain),
+      TEST(a_verdict_adds_no_line_to_a_run_with_trials),
+      TEST(an_interrupt_ends_the_finals_and_leaves_no_folder),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
