@@ -43,6 +43,25 @@ loom_loops loom_order_reduction(const loom_subject *subject) {
   return order;
 }
 
+bool loom_feeds_lanes(const loom_subject *subject, const loom_access *access) {
+  const loom_pattern *pattern = &subject->pattern;
+  if (!subject->decider->hardware->multiplies_by_lane || pattern->last_axis < 0 ||
+      loom_moves_along(access, pattern->last_axis))
+    return false;
+  for (int axis = 0; axis < LOOM_MAX_AXES; axis++)
+    if ((pattern->reducing & loom_bit(axis)) != 0 && access->strides[axis] == 1)
+      return true;
+  return false;
+}
+
+/* The steps that one load of factors serves; 1 where none does. */
+static int64_t steps_per_load(const loom_subject *subject) {
+  for (int i = 0; i < subject->pattern.count; i++)
+    if (loom_feeds_lanes(subject, &subject->pattern.accesses[i]))
+      return subject->lanes;
+  return 1;
+}
+
 static void offer_unrolling(loom_choices *choices, int64_t factor, int64_t body_size,
                             double bonus) {
   if (factor == 1 || factor * body_size <= MAX_BODY_SIZE)
@@ -58,7 +77,7 @@ void loom_unroll_reduction(loom_subject *subject, loom_loops *reduction, int64_t
   loom_choices factors = {0};
   for (int64_t factor = 1; factor < extent && factor <= 8; factor *= 2)
     if (extent % factor == 0)
-      offer_unrolling(&factors, factor, body_size, 1);
+      offer_unrolling(&factors, factor, body_size, factor < steps_per_load(subject) ? 0.2 : 1);
   /* Short loops spend much of their time starting and ending, so they are better gone. */
   int64_t whole = 1;
   for (int i = last; i >= 0 && loom_extent_of(subject, reduction->ids[i]) <= 8 && whole <= 16;

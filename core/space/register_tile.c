@@ -20,9 +20,13 @@ static double step_cycles(const problem *p, int64_t rows, int64_t vectors) {
     return 0;
   const loom_pattern *pattern = &p->subject->pattern;
   double loads = 0;
-  for (int i = 0; i < pattern->count; i++)
-    loads += (double)((pattern->accesses[i].axes & p->row_axes ? rows : 1) *
-                      (loom_moves_along(&pattern->accesses[i], pattern->last_axis) ? vectors : 1));
+  for (int i = 0; i < pattern->count; i++) {
+    const loom_access *access = &pattern->accesses[i];
+    double each_row = loom_moves_along(access, pattern->last_axis) ? (double)vectors
+                      : loom_feeds_lanes(p->subject, access)       ? 1.0 / p->subject->lanes
+                                                                   : 1;
+    loads += (double)(access->axes & p->row_axes ? rows : 1) * each_row;
+  }
   double bound = fmax((double)(rows * vectors) / FMAS_PER_CYCLE, loads / LOADS_PER_CYCLE);
   /* Loads that fit the ports still cost a little, and chains with no slack stall on each miss. */
   return fmax(bound, FMA_LATENCY + 0.5) + 0.05 * loads;
@@ -40,8 +44,11 @@ static double total_cycles(const problem *p, int64_t rows, int64_t vectors) {
 /* Beside the accumulators, the vectors that the rows share and one broadcast need registers. */
 static int64_t most_rows(const problem *p, int64_t vectors) {
   int64_t registers = p->subject->decider->hardware->vector_registers;
-  int64_t fitting =
-      (registers - vectors - 1) / (vectors * p->subject->stage->tensor.component_count);
+  int64_t each_row = vectors * p->subject->stage->tensor.component_count;
+  /* Where factors come from lanes, each row keeps a vector of them. */
+  if (p->subject->decider->hardware->multiplies_by_lane)
+    each_row++;
+  int64_t fitting = (registers - vectors - 1) / each_row;
   return loom_most(1, loom_least(fitting, loom_least(p->rows, MAX_ROWS)));
 }
 

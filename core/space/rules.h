@@ -53,6 +53,9 @@ loom_loops loom_order_reduction(const loom_subject *subject);
 /* Unrolls the end of the reduction, which may add a loop to the list. `body_size` is the vector
  * operations in one iteration. */
 void loom_unroll_reduction(loom_subject *subject, loom_loops *reduction, int64_t body_size);
+/* Whether the read is a broadcast that runs on along the reduction, so that the hardware can serve
+ * several steps with one vector load. */
+bool loom_feeds_lanes(const loom_subject *subject, const loom_access *access);
 /* Packs the constants that are read along `axis`. */
 void loom_pack_constants(loom_subject *subject, int axis);
 /* Each iteration of the first two loops starts on a new piece of the constants, and of the input

@@ -7,6 +7,7 @@
 #include "llvm/compiler.h"
 
 #define LOOM_MAX_LANES 64
+#define LOOM_MAX_RUNS 64
 #define LOOM_CACHE_LINE_BYTES 64
 
 /* Where a buffer lies. Accesses with different alias tags never overlap. */
@@ -20,6 +21,19 @@ typedef struct loom_allocation {
   loom_place place;
   const struct loom_allocation *outer;
 } loom_allocation;
+
+/* Elements of a buffer near one index, which a block broadcasts to multiply by. */
+typedef struct loom_run {
+  const loom_buffer *buffer;
+  const loom_expr *base; /* or NULL */
+  int64_t first;         /* is added to the base */
+  uint64_t loaded;       /* a bit for each element from there on */
+} loom_run;
+
+typedef struct loom_runs {
+  int count;
+  loom_run items[LOOM_MAX_RUNS];
+} loom_runs;
 
 /* Keeps its first error and gives poison values from then on, so that calls can nest. */
 typedef struct loom_emitter {
@@ -38,6 +52,7 @@ typedef struct loom_emitter {
   loom_place *arguments;
   int argument_count;
   const loom_allocation *allocations;
+  loom_runs *runs; /* of the innermost block, or NULL */
   LLVMValueRef variables[LOOM_MAX_VARIABLES];
   int64_t extents[LOOM_MAX_VARIABLES]; /* the most that their loops run */
   size_t load_count, loop_count;       /* so far */
@@ -115,6 +130,13 @@ void loom_emit_prefetches(loom_emitter *emitter, const loom_prefetch *first);
 
 /* NULL, with nothing emitted, for a select that is not between a plain load and a real constant. */
 LLVMValueRef loom_emit_padded_load(loom_emitter *emitter, const loom_expr *select);
+
+/* factors.c */
+
+/* Adds what the block's statements load, outside its loops and branches. */
+void loom_find_runs(loom_runs *runs, const loom_stmt *block);
+/* NULL, with nothing emitted, for a broadcast whose element has no neighbour in a run. */
+LLVMValueRef loom_emit_from_lane(loom_emitter *emitter, const loom_expr *broadcast);
 
 /* kernel.c */
 

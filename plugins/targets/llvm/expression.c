@@ -274,6 +274,13 @@ static LLVMValueRef emit_ramp(loom_emitter *emitter, const loom_expr *expr) {
                       LLVMConstVector(steps, lanes), "");
 }
 
+static LLVMValueRef emit_broadcast(loom_emitter *emitter, const loom_expr *expr) {
+  LLVMValueRef from_lane = loom_emit_from_lane(emitter, expr);
+  if (from_lane != NULL)
+    return from_lane;
+  return loom_emit_broadcast(emitter, loom_emit_expr(emitter, expr->operand), expr->type.lanes);
+}
+
 static LLVMValueRef emit_variable(loom_emitter *emitter, const loom_expr *expr) {
   int variable = expr->variable;
   if (variable < 0 || variable >= LOOM_MAX_VARIABLES || emitter->variables[variable] == NULL)
@@ -302,7 +309,7 @@ LLVMValueRef loom_emit_expr(loom_emitter *emitter, const loom_expr *expr) {
   case LOOM_EXPR_LOAD:
     return loom_emit_load(emitter, expr);
   case LOOM_EXPR_BROADCAST:
-    return loom_emit_broadcast(emitter, loom_emit_expr(emitter, expr->operand), expr->type.lanes);
+    return emit_broadcast(emitter, expr);
   case LOOM_EXPR_RAMP:
     return emit_ramp(emitter, expr);
   case LOOM_EXPR_READ:

@@ -9,6 +9,18 @@
 
 static void emit_stmt(loom_emitter *emitter, const loom_stmt *stmt);
 
+/* For statements that all run once the first does. */
+static void emit_body(loom_emitter *emitter, const loom_stmt *body) {
+  loom_runs runs, *outer = emitter->runs;
+  runs.count = 0;
+  if (emitter->machine->multiplies_by_lane) {
+    loom_find_runs(&runs, body);
+    emitter->runs = &runs;
+  }
+  emit_stmt(emitter, body);
+  emitter->runs = outer;
+}
+
 /* A cache line is also the unit in which CPUs keep decoded instructions. */
 static void align_loop(loom_emitter *emitter, LLVMValueRef back_edge) {
   static const char key[] = "llvm.loop.align";
@@ -60,7 +72,7 @@ static void emit_iterations(loom_emitter *emitter, const loom_stmt *loop, LLVMVa
   emitter->variables[variable] = counter;
   emitter->extents[variable] = loop->loop.max_extent;
   loom_emit_prefetches(emitter, loop->loop.prefetches);
-  emit_stmt(emitter, loop->loop.body);
+  emit_body(emitter, loop->loop.body);
   emitter->extents[variable] = shadowed_extent;
   emitter->variables[variable] = shadowed;
 
@@ -102,11 +114,11 @@ static void emit_branch(loom_emitter *emitter, const loom_stmt *stmt) {
   LLVMBasicBlockRef join = stmt->branch.if_false == NULL ? if_false : loom_emit_block(emitter);
   LLVMBuildCondBr(emitter->builder, condition, if_true, if_false);
   LLVMPositionBuilderAtEnd(emitter->builder, if_true);
-  emit_stmt(emitter, stmt->branch.if_true);
+  emit_body(emitter, stmt->branch.if_true);
   if (stmt->branch.if_false != NULL) {
     LLVMBuildBr(emitter->builder, join);
     LLVMPositionBuilderAtEnd(emitter->builder, if_false);
-    emit_stmt(emitter, stmt->branch.if_false);
+    emit_body(emitter, stmt->branch.if_false);
   }
   continue_at(emitter, join);
 }
@@ -187,7 +199,7 @@ static void emit_parts(loom_emitter *emitter, const loom_stmt *body) {
   if (body != NULL && body->kind == LOOM_STMT_LOOP && body->loop.kind == LOOM_LOOP_PARALLEL)
     emit_iterations(emitter, body, begin, end);
   else
-    emit_stmt(emitter, body);
+    emit_body(emitter, body);
   continue_at(emitter, after);
   LLVMBuildRetVoid(emitter->builder);
 }
