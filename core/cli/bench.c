@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "cli/instance.h"
-#include "module/profile.h"
 
 static void report_latency(loom_invocation *call, const loom_latency *latency, int threads) {
   if (!call->config.json) {

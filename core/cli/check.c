@@ -6,7 +6,7 @@
 #include "cli/check_source.h"
 #include "cli/instance.h"
 #include "cli/source.h"
-#include "module/buffers.h"
+#include "instance/buffers.h"
 
 /* An expected file is FILE, for the output at its place in the list, or NAME=FILE. */
 static int find_output(const loom_module_info *info, int place, const char **path) {

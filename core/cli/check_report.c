@@ -2,7 +2,7 @@
 #include "cli/check_report.h"
 
 #include "cli/command.h"
-#include "module/files.h"
+#include "instance/files.h"
 
 static const char *const state_names[LOOM_LAYER_STATE_COUNT] = {[LOOM_LAYER_AGREES] = "agrees",
                                                                 [LOOM_LAYER_DEPARTS] = "departs",

@@ -11,8 +11,8 @@
 
 #include "base/numbers.h"
 #include "cli/command.h"
+#include "instance/files.h"
 #include "module/checksum.h"
-#include "module/files.h"
 #include "module/manifest.h"
 
 enum { FINGERPRINT_SIZE = 17, CHUNK_BYTES = 1 << 16 };

@@ -12,7 +12,7 @@ loom_status loom_invocation_open_module(const loom_invocation *call, loom_module
   loomrt_options options = {.size = sizeof options, .threads = config->threads, .pin = config->pin};
   if (config->spin_seconds >= 0)
     options.spin_us = config->spin_seconds > 0 ? (int64_t)ceil(config->spin_seconds * 1e6) : -1;
-  return loom_module_open_with(call->operands.words[0], &options, module, error);
+  return loom_module_open_at(NULL, call->operands.words[0], &options, module, error);
 }
 
 const char *loom_describe_tensor(loom_dtype dtype, const loom_shape *shape, loom_arena *arena) {

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "module/buffers.h"
+#include "instance/buffers.h"
 #include "module/checksum.h"
 #include "module/judge.h"
 #include "worker/exam.h"
@@ -37,19 +37,38 @@ static void fill_with_nans(const loom_tensor *tensor, float *data) {
     memset(data + loom_stored_offset(tensor, start), NAN_BYTE, run * sizeof *data);
 }
 
-static loom_status take_operand(checker *self, const loomrt_operand *operand,
-                                loom_layer_state *state, loom_error *error) {
-  const loom_tensor *tensor = &self->compute.tensors[operand->tensor];
-  const void **data = &self->data[operand->tensor];
-  if (operand->stored_bytes == 0) {
-    *data = operand->data;
-    if (tensor->role == LOOM_ROLE_OUTPUT && tensor->dtypes[0] == LOOM_FLOAT32)
-      fill_with_nans(tensor, operand->data);
-  } else if (loom_checksum(operand->data, operand->stored_bytes) != operand->stored_checksum) {
-    *state = LOOM_LAYER_DAMAGED;
-  } else if (*data == NULL) {
-    return loom_originals_find(self->originals, operand, tensor, &self->arena, data, error);
+static loom_status take_operand(checker *self, loom_slot slot, loom_layer_state *state,
+                                loom_error *error) {
+  loomrt_operand operand = loom_module_operand(self->module, slot);
+  if (operand.tensor < 0)
+    return LOOM_OK;
+  const loom_tensor *tensor = &self->compute.tensors[operand.tensor];
+  const void **data = &self->data[operand.tensor];
+  size_t size_bytes =
+      operand.stored_bytes > 0 ? (size_t)operand.stored_bytes : tensor_bytes(tensor);
+  LOOM_TRY(loom_module_fetch(self->module, slot, size_bytes, &self->arena, &operand.data, error));
+  if (operand.stored_bytes == 0) {
+    *data = operand.data;
+    if (tensor->role != LOOM_ROLE_OUTPUT || tensor->dtypes[0] != LOOM_FLOAT32)
+      return LOOM_OK;
+    fill_with_nans(tensor, operand.data);
+    return loom_module_store(self->module, slot, operand.data, size_bytes, error);
   }
+  if (loom_checksum(operand.data, size_bytes) != operand.stored_checksum)
+    *state = LOOM_LAYER_DAMAGED;
+  else if (*data == NULL)
+    return loom_originals_find(self->originals, &operand, tensor, &self->arena, data, error);
+  return LOOM_OK;
+}
+
+static loom_status take_result(checker *self, loom_slot slot, loom_error *error) {
+  int t = loom_module_operand(self->module, slot).tensor;
+  if (t < 0 || self->compute.tensors[t].role != LOOM_ROLE_OUTPUT)
+    return LOOM_OK;
+  void *data = NULL;
+  LOOM_TRY(loom_module_fetch(self->module, slot, tensor_bytes(&self->compute.tensors[t]),
+                             &self->arena, &data, error));
+  self->data[t] = data;
   return LOOM_OK;
 }
 
@@ -72,15 +91,14 @@ static loom_status check_layer(checker *self, int index, loom_layer_verdict *ver
   self->compute = (loom_compute){0};
   memset((void *)self->data, 0, sizeof self->data);
   LOOM_TRY(loom_compute_parse(verdict->layer.expression, &self->arena, &self->compute, error));
-  for (int i = 0; i < verdict->layer.operand_count; i++) {
-    loomrt_operand operand = loom_module_operand(self->module, index, i);
-    if (operand.tensor >= 0)
-      LOOM_TRY(take_operand(self, &operand, &verdict->state, error));
-  }
+  for (int i = 0; i < verdict->layer.operand_count; i++)
+    LOOM_TRY(take_operand(self, (loom_slot){index, i}, &verdict->state, error));
   LOOM_TRY(fill_gaps(self, &verdict->state, error));
-  loom_module_run_layer(self->module, index);
+  LOOM_TRY(loom_module_run_layer(self->module, index, error));
   if (verdict->state != LOOM_LAYER_AGREES)
     return LOOM_OK;
+  for (int i = 0; i < verdict->layer.operand_count; i++)
+    LOOM_TRY(take_result(self, (loom_slot){index, i}, error));
   self->rigour.seed = (uint64_t)index; /* so that the layers of one task get different samples */
   LOOM_TRY(
       loom_judge_layer(&self->compute, self->data, &self->rigour, &verdict->comparison, error));

@@ -1,183 +1,158 @@
-/* Uses a module through the same entry points as any other program. */
+/* Passes each call on to an instance in this process, or to one on a worker. */
 #include "module/module.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 
-#include "base/host.h"
-#include "base/numbers.h"
-#include "module/files.h"
-#include "module/library.h"
+#include "instance/files.h"
+#include "instance/lap.h"
 #include "module/manifest.h"
-#include "runtime/cpu.h"
-#include "runtime/pool.h"
+#include "module/remote.h"
 
 struct loom_module {
   loom_arena arena;
-  const char *folder;
-  loom_library library;
-  const loomrt_inspector *inspector; /* or NULL */
-  loomrt_instance *instance;
-  loom_module_info info;
+  loom_module_label label;
+  loom_remote *remote; /* NULL for a module in this process */
+  loom_instance instance;
+  loom_buffers lap_buffers; /* from the first lap on */
 };
 
-static loom_status check_cpu(const char *folder, const loom_manifest *manifest, loom_error *error) {
-  size_t length = 0;
-  const char *lacking = loom_cpu_lacks(manifest->needs, &length);
-  if (lacking == NULL)
-    return LOOM_OK;
-  return loom_fail(error, LOOM_UNSUPPORTED, "%s: was compiled for %s, and this CPU lacks %.*s",
-                   folder, manifest->target, (int)length, lacking);
-}
-
-static loom_status choose_threads(const loom_manifest *manifest, int asked, int *threads,
-                                  loom_error *error) {
-  if (asked < 0 || asked > LOOM_POOL_MAX_THREADS)
-    return loom_fail(error, LOOM_BAD_INPUT, "a module runs on 1 to %d threads, not %d",
-                     LOOM_POOL_MAX_THREADS, asked);
-  *threads = asked;
-  if (asked == 0) {
-    loom_hardware host = {.size = sizeof host};
-    LOOM_TRY(loom_host_describe(&host, error));
-    *threads = (int)loom_least(manifest->threads, host.threads);
-  }
-  return LOOM_OK;
-}
-
-static loom_status read_ports(loom_arena *arena, int (*describe)(int, loomrt_tensor *), int count,
-                              const loom_port **result, loom_error *error) {
-  loom_port *ports = LOOM_NEW(arena, loom_port, count + 1);
-  if (ports == NULL)
+static loom_status read_label(loom_module *module, const char *folder, loom_error *error) {
+  const char *path = loom_arena_format(&module->arena, "%s/" LOOM_MODULE_MANIFEST, folder);
+  const char *copy = loom_arena_format(&module->arena, "%s", folder);
+  if (path == NULL || copy == NULL)
     return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
-  for (int i = 0; i < count; i++) {
-    loomrt_tensor tensor;
-    if (describe(i, &tensor) != LOOMRT_OK || tensor.rank > LOOM_MAX_RANK ||
-        !loom_dtype_parse(tensor.dtype_name, &ports[i].dtype))
-      return loom_fail(error, LOOM_UNSUPPORTED,
-                       "the module has a tensor whose type or rank needs a newer loomtune");
-    ports[i].name = tensor.name;
-    ports[i].shape.rank = tensor.rank;
-    memcpy(ports[i].shape.extents, tensor.shape, tensor.rank * sizeof tensor.shape[0]);
-  }
-  *result = ports;
-  return LOOM_OK;
-}
-
-static loom_status refuse_as_old(const loom_module *module, const char *wish, loom_error *error) {
-  return loom_fail(error, LOOM_UNSUPPORTED,
-                   "%s: was compiled by an older loomtune; compile it again, with its log, to %s",
-                   module->folder, wish);
-}
-
-static loom_status create_instance(loom_module *module, const char *weights, loomrt_options options,
-                                   loom_error *error) {
-  if (module->inspector == NULL && (options.pin || options.cpus != NULL || options.spin_us != 0))
-    return refuse_as_old(module, "set pinning or spinning", error);
-  options.threads = module->info.threads;
-  int status = module->library.create(weights, &options, &module->instance);
-  if (status == LOOMRT_OK)
-    return LOOM_OK;
-  if (status == LOOMRT_UNREADABLE_WEIGHTS)
-    return loom_fail(error, LOOM_BAD_INPUT, "%s: cannot read: %s", weights, strerror(errno));
-  const char *cause = module->library.error_text(status);
-  if (status == LOOMRT_DAMAGED_WEIGHTS || status == LOOMRT_WRONG_WEIGHTS)
-    return loom_fail(error, LOOM_BAD_INPUT, "%s: %s", weights, cause);
-  return loom_fail(error, status == LOOMRT_WRONG_CPU ? LOOM_UNSUPPORTED : LOOM_FAILED,
-                   "cannot start the module: %s", cause);
-}
-
-static loom_status load(loom_module *module, const char *folder, const loomrt_options *options,
-                        loom_error *error) {
-  loom_arena *arena = &module->arena;
-  const char *manifest_path = loom_arena_format(arena, "%s/" LOOM_MODULE_MANIFEST, folder);
-  const char *library_path = loom_arena_format(arena, "%s/" LOOM_MODULE_LIBRARY, folder);
-  const char *weights_path = loom_arena_format(arena, "%s/" LOOM_MODULE_WEIGHTS, folder);
-  module->folder = loom_arena_format(arena, "%s", folder);
-  if (module->folder == NULL || manifest_path == NULL || library_path == NULL ||
-      weights_path == NULL)
-    return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
-
   loom_manifest manifest;
-  loom_library *library = &module->library;
-  loom_module_info *info = &module->info;
-  LOOM_TRY(loom_manifest_read(manifest_path, arena, &manifest, error));
-  LOOM_TRY(check_cpu(folder, &manifest, error));
-  LOOM_TRY(choose_threads(&manifest, options->threads, &info->threads, error));
-  LOOM_TRY(loom_library_open(library_path, manifest.prefix, library, error));
-  module->inspector = library->inspector != NULL ? library->inspector() : NULL;
-  info->input_count = library->input_count();
-  info->output_count = library->output_count();
-  LOOM_TRY(read_ports(arena, library->input, info->input_count, &info->inputs, error));
-  LOOM_TRY(read_ports(arena, library->output, info->output_count, &info->outputs, error));
-  return create_instance(module, weights_path, *options, error);
+  LOOM_TRY(loom_manifest_read(path, &module->arena, &manifest, error));
+  module->label =
+      (loom_module_label){copy, manifest.prefix, manifest.target, manifest.needs, manifest.threads};
+  return LOOM_OK;
+}
+
+static loom_status open_here(loom_module *module, const loomrt_options *options,
+                             loom_error *error) {
+  const loom_module_label *label = &module->label;
+  loom_error cause;
+  if (loom_label_check_cpu(label, &cause) != LOOM_OK)
+    return loom_fail(error, LOOM_UNSUPPORTED,
+                     "%s\nTo use another machine, or an emulator, add --config FILE with a runner "
+                     "in it, such as\n  runner: {name: command, argv: [ssh, USER@HOST]}",
+                     cause.text);
+  const char *library = loom_arena_format(&module->arena, "%s/" LOOM_MODULE_LIBRARY, label->folder);
+  const char *weights = loom_arena_format(&module->arena, "%s/" LOOM_MODULE_WEIGHTS, label->folder);
+  if (library == NULL || weights == NULL)
+    return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+  return loom_instance_open(label, library, weights, options, &module->instance, error);
 }
 
 loom_status loom_module_open(const char *folder, int threads, loom_module **module,
                              loom_error *error) {
   loomrt_options options = {.size = sizeof options, .threads = threads};
-  return loom_module_open_with(folder, &options, module, error);
+  return loom_module_open_at(NULL, folder, &options, module, error);
 }
 
-loom_status loom_module_open_with(const char *folder, const loomrt_options *options,
-                                  loom_module **module, loom_error *error) {
-  *module = calloc(1, sizeof **module);
-  if (*module == NULL)
+loom_status loom_module_open_at(loom_site *site, const char *folder, const loomrt_options *options,
+                                loom_module **module, loom_error *error) {
+  loom_module *opened = calloc(1, sizeof *opened);
+  *module = NULL;
+  if (opened == NULL)
     return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
-  loom_status status = load(*module, folder, options, error);
-  if (status != LOOM_OK) {
-    loom_module_close(*module);
-    *module = NULL;
-  }
+  loom_status status = read_label(opened, folder, error);
+  if (status == LOOM_OK)
+    status = site != NULL ? loom_remote_open(site, &opened->label, options, &opened->remote, error)
+                          : open_here(opened, options, error);
+  if (status == LOOM_OK)
+    *module = opened;
+  else
+    loom_module_close(opened);
   return status;
 }
 
 void loom_module_close(loom_module *module) {
   if (module == NULL)
     return;
-  if (module->instance != NULL)
-    module->library.destroy(module->instance);
-  loom_library_close(&module->library);
+  loom_remote_close(module->remote);
+  loom_instance_close(&module->instance);
+  loom_buffers_clear(&module->lap_buffers);
   loom_arena_clear(&module->arena);
   free(module);
 }
 
 const loom_module_info *loom_module_describe(const loom_module *module) {
-  return &module->info;
-}
-
-static loom_status explain(const loom_module *module, int status, loom_error *error) {
-  if (status == LOOMRT_OK)
-    return LOOM_OK;
-  return loom_fail(error, LOOM_FAILED, "cannot run the module: %s",
-                   module->library.error_text(status));
+  return module->remote != NULL ? &loom_remote_outline(module->remote)->info
+                                : &module->instance.info;
 }
 
 loom_status loom_module_run(loom_module *module, const void *const *inputs, void *const *outputs,
                             loom_error *error) {
-  return explain(module, module->library.run(module->instance, inputs, outputs), error);
+  return module->remote != NULL ? loom_remote_run(module->remote, inputs, outputs, error)
+                                : loom_instance_run(&module->instance, inputs, outputs, error);
+}
+
+loom_status loom_module_time(loom_module *module, double seconds, loom_latency *latency,
+                             loom_error *error) {
+  return module->remote != NULL ? loom_remote_time(module->remote, seconds, latency, error)
+                                : loom_instance_time(&module->instance, seconds, latency, error);
+}
+
+loom_status loom_module_profile(loom_module *module, double seconds, loom_arena *arena,
+                                loom_profile *profile, loom_error *error) {
+  int layer_count = 0;
+  LOOM_TRY(loom_module_count_layers(module, &layer_count, error));
+  return module->remote != NULL
+             ? loom_remote_profile(module->remote, seconds, arena, profile, error)
+             : loom_instance_profile(&module->instance, seconds, arena, profile, error);
+}
+
+loom_status loom_module_lap(loom_module *module, int task_count, double *task_ms,
+                            loom_error *error) {
+  int layer_count = 0;
+  LOOM_TRY(loom_module_count_layers(module, &layer_count, error));
+  if (module->remote != NULL)
+    return loom_remote_lap(module->remote, task_count, task_ms, error);
+  if (module->lap_buffers.inputs == NULL)
+    LOOM_TRY(loom_buffers_make(&module->instance.info, 0, &module->lap_buffers, error));
+  return loom_instance_lap(&module->instance, &module->lap_buffers, task_count, task_ms, error);
 }
 
 loom_status loom_module_count_layers(const loom_module *module, int *count, loom_error *error) {
-  if (module->inspector == NULL)
-    return refuse_as_old(module, "profile or check its layers", error);
-  *count = module->inspector->layer_count(module->instance);
+  if (loom_module_describe(module)->layer_count < 0)
+    return loom_label_refuse_as_old(&module->label, "profile or check its layers", error);
+  *count = loom_module_describe(module)->layer_count;
   return LOOM_OK;
 }
 
 loomrt_layer loom_module_layer(const loom_module *module, int layer) {
-  return module->inspector->layer(module->instance, layer);
+  return module->remote != NULL ? loom_remote_outline(module->remote)->layers[layer]
+                                : module->instance.inspector->layer(module->instance.state, layer);
 }
 
-loom_status loom_module_bind(loom_module *module, const void *const *inputs, void *const *outputs,
-                             loom_error *error) {
-  return explain(module, module->inspector->bind(module->instance, inputs, outputs), error);
+loomrt_operand loom_module_operand(const loom_module *module, loom_slot slot) {
+  if (module->remote != NULL)
+    return loom_remote_outline(module->remote)->operands[slot.layer][slot.index];
+  return module->instance.inspector->operand(module->instance.state, slot.layer, slot.index);
 }
 
-loomrt_operand loom_module_operand(const loom_module *module, int layer, int index) {
-  return module->inspector->operand(module->instance, layer, index);
+loom_status loom_module_fetch(loom_module *module, loom_slot slot, size_t size_bytes,
+                              loom_arena *arena, void **data, loom_error *error) {
+  if (module->remote == NULL) {
+    *data = loom_module_operand(module, slot).data;
+    return LOOM_OK;
+  }
+  *data = loom_arena_alloc(arena, size_bytes + 1, 1);
+  if (*data == NULL)
+    return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+  return loom_remote_read(module->remote, slot, *data, size_bytes, error);
 }
 
-void loom_module_run_layer(loom_module *module, int layer) {
-  module->inspector->run_layer(module->instance, layer);
+loom_status loom_module_store(loom_module *module, loom_slot slot, const void *data,
+                              size_t size_bytes, loom_error *error) {
+  return module->remote != NULL ? loom_remote_write(module->remote, slot, data, size_bytes, error)
+                                : LOOM_OK;
+}
+
+loom_status loom_module_run_layer(loom_module *module, int layer, loom_error *error) {
+  if (module->remote != NULL)
+    return loom_remote_run_layer(module->remote, layer, error);
+  module->instance.inspector->run_layer(module->instance.state, layer);
+  return LOOM_OK;
 }

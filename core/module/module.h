@@ -1,57 +1,45 @@
-/* Opens a written module in this process, to run or time it. */
+/* Opens a written module, in this process or on a worker, to run or time it. */
 #ifndef LOOM_MODULE_MODULE_H
 #define LOOM_MODULE_MODULE_H
 
-#include "base/shape.h"
-#include "runtime/entry.h"
-
-typedef struct loom_port {
-  const char *name;
-  loom_dtype dtype;
-  loom_shape shape;
-} loom_port;
-
-static inline size_t loom_port_bytes(const loom_port *port) {
-  return (size_t)loom_shape_count(&port->shape) * loom_dtype_size(port->dtype);
-}
-
-typedef struct loom_module_info {
-  int threads;
-  int input_count, output_count;
-  const loom_port *inputs, *outputs;
-} loom_module_info;
+#include "instance/profile.h"
+#include "measure/site.h"
+#include "worker/lodging.h"
 
 typedef struct loom_module loom_module;
 
 /* `threads` 0 takes the count that the module was compiled for, or the cores allowed if fewer. */
 loom_status loom_module_open(const char *folder, int threads, loom_module **module,
                              loom_error *error);
-/* The same with all of an instance's options. */
-loom_status loom_module_open_with(const char *folder, const loomrt_options *options,
-                                  loom_module **module, loom_error *error);
+/* The same with all of an instance's options, on the site's worker, or in this process for a site
+ * that is NULL. The site and the folder must outlast the module, and may serve several. */
+loom_status loom_module_open_at(loom_site *site, const char *folder, const loomrt_options *options,
+                                loom_module **module, loom_error *error);
 void loom_module_close(loom_module *module);
 const loom_module_info *loom_module_describe(const loom_module *module);
 loom_status loom_module_run(loom_module *module, const void *const *inputs, void *const *outputs,
                             loom_error *error);
-
-/* LOOM_UNSUPPORTED for a module that cannot be taken apart. The next four need this to succeed. */
-loom_status loom_module_count_layers(const loom_module *module, int *count, loom_error *error);
-loomrt_layer loom_module_layer(const loom_module *module, int layer);
-/* Names the buffers for the operands and the layers that follow. */
-loom_status loom_module_bind(loom_module *module, const void *const *inputs, void *const *outputs,
-                             loom_error *error);
-loomrt_operand loom_module_operand(const loom_module *module, int layer, int index);
-/* All layers, in order, make a run. */
-void loom_module_run_layer(loom_module *module, int layer);
-
-typedef struct loom_latency {
-  double median_ms, min_ms, p99_ms;
-  double runs_per_second; /* one after the other */
-  int64_t runs;
-} loom_latency;
-
-/* Times runs on seeded inputs, after a warm-up, for about `seconds` and at least three runs. */
+/* As loom_instance_time, _profile and _lap. No transfer is in the times. */
 loom_status loom_module_time(loom_module *module, double seconds, loom_latency *latency,
                              loom_error *error);
+loom_status loom_module_profile(loom_module *module, double seconds, loom_arena *arena,
+                                loom_profile *profile, loom_error *error);
+loom_status loom_module_lap(loom_module *module, int task_count, double *task_ms,
+                            loom_error *error);
+
+/* LOOM_UNSUPPORTED for a module that cannot be taken apart. The rest need this to succeed, and work
+ * on the buffers of a run that came just before. */
+loom_status loom_module_count_layers(const loom_module *module, int *count, loom_error *error);
+loomrt_layer loom_module_layer(const loom_module *module, int layer);
+/* Its `data` is NULL on a worker. */
+loomrt_operand loom_module_operand(const loom_module *module, loom_slot slot);
+/* Gives an operand's memory, or a copy of its first `size_bytes` in the arena. */
+loom_status loom_module_fetch(loom_module *module, loom_slot slot, size_t size_bytes,
+                              loom_arena *arena, void **data, loom_error *error);
+/* Makes changes to what was fetched take effect. */
+loom_status loom_module_store(loom_module *module, loom_slot slot, const void *data,
+                              size_t size_bytes, loom_error *error);
+/* All layers, in order, make a run. */
+loom_status loom_module_run_layer(loom_module *module, int layer, loom_error *error);
 
 #endif

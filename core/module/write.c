@@ -9,9 +9,9 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "instance/files.h"
 #include "lower/lower.h"
 #include "module/bind.h"
-#include "module/files.h"
 #include "module/header.h"
 #include "module/manifest.h"
 

@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 #include "fixture.h"
-#include "module/buffers.h"
+#include "instance/buffers.h"
 #include "module/check.h"
 #include "module/checksum.h"
 #include "module/judge.h"

@@ -158,7 +158,8 @@ static void an_older_module_runs_and_is_timed_but_not_taken_apart(void **state) 
   assert_contains(error->text, "compile it again");
   loom_module_close(module);
   loomrt_options pinned = {.size = sizeof pinned, .pin = 1};
-  assert_int_equal(loom_module_open_with(self->root, &pinned, &module, error), LOOM_UNSUPPORTED);
+  assert_int_equal(loom_module_open_at(NULL, self->root, &pinned, &module, error),
+                   LOOM_UNSUPPORTED);
 }
 
 static void an_older_runtime_links_beside_a_new_one(void **state) {

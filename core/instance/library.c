@@ -1,5 +1,5 @@
 /* Works around two habits of dlopen: it trusts a name that it has seen, and a file's length. */
-#include "module/library.h"
+#include "instance/library.h"
 
 #include <dlfcn.h>
 #include <elf.h>
@@ -44,8 +44,9 @@ static bool is_whole(int file, uint64_t file_bytes) {
 /* An absolute name for the file that spells its inode number, in steps that lead nowhere. A loaded
  * file keeps its inode, so the file that replaces it gets another name. */
 static loom_status name_uniquely(const char *path, loom_text *name, loom_error *error) {
-  char absolute[PATH_MAX];
-  int file = realpath(path, absolute) != NULL ? open(absolute, O_RDONLY | O_CLOEXEC) : -1;
+  char resolved[PATH_MAX];
+  const char *absolute = path[0] == '/' ? path : realpath(path, resolved);
+  int file = absolute != NULL ? open(absolute, O_RDONLY | O_CLOEXEC) : -1;
   if (file < 0)
     return loom_fail(error, LOOM_BAD_INPUT, "cannot read: %s", strerror(errno));
   struct stat found;
@@ -90,7 +91,7 @@ loom_status loom_library_open(const char *path, const char *prefix, loom_library
   if (status == LOOM_OK)
     status = find_entries(prefix, library, error);
   loom_text_clear(&name);
-  return status == LOOM_OK ? LOOM_OK : loom_fail_at(error, status, "%s", path);
+  return status;
 }
 
 void loom_library_close(loom_library *library) {

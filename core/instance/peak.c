@@ -1,5 +1,5 @@
 /* Times chains of multiply-adds. They are in assembly, so that no compiler flag changes them. */
-#include "module/peak.h"
+#include "instance/peak.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 /* The most arithmetic that this machine can do. */
-#ifndef LOOM_MODULE_PEAK_H
-#define LOOM_MODULE_PEAK_H
+#ifndef LOOM_INSTANCE_PEAK_H
+#define LOOM_INSTANCE_PEAK_H
 
 #include "loom/base.h"
 

@@ -1,18 +1,18 @@
 /* Reads the clock between layers, so that each meets the caches as the network leaves them. */
-#include "module/profile.h"
+#include "instance/profile.h"
 
 #include <math.h>
 
 #include "base/clock.h"
 #include "base/numbers.h"
-#include "module/buffers.h"
-#include "module/peak.h"
+#include "instance/buffers.h"
+#include "instance/peak.h"
 
 enum { MIN_RUNS = 3, MAX_SAMPLES = 1 << 20 };
 #define PEAK_SHARE 0.05 /* of the time, both before the runs and after */
 
 typedef struct profiler {
-  loom_module *module;
+  loom_instance *instance;
   loom_profile *profile;
   loom_buffers buffers;
   int64_t max_runs;
@@ -22,7 +22,7 @@ typedef struct profiler {
 static void time_run(profiler *self, int64_t run) {
   double before = loom_clock_seconds();
   for (int i = 0; i < self->profile->layer_count; i++) {
-    loom_module_run_layer(self->module, i);
+    self->instance->inspector->run_layer(self->instance->state, i);
     double after = loom_clock_seconds();
     self->sample_ms[i * self->max_runs + run] = (after - before) * 1e3;
     before = after;
@@ -31,10 +31,10 @@ static void time_run(profiler *self, int64_t run) {
 
 static loom_status sample(profiler *self, double seconds, loom_error *error) {
   loom_profile *profile = self->profile;
-  const loom_module_info *info = loom_module_describe(self->module);
+  const loom_module_info *info = &self->instance->info;
   double peak_before = 0, peak_after = 0;
   LOOM_TRY(loom_buffers_make(info, 0, &self->buffers, error));
-  LOOM_TRY(loom_module_bind(self->module, self->buffers.inputs, self->buffers.outputs, error));
+  LOOM_TRY(loom_instance_bind(self->instance, self->buffers.inputs, self->buffers.outputs, error));
   LOOM_TRY(loom_peak_measure(info->threads, seconds * PEAK_SHARE, &peak_before, error));
   time_run(self, 0); /* a warm-up, which the next run overwrites */
   double end = loom_clock_seconds() + seconds;
@@ -55,7 +55,7 @@ static void add_row(loom_profile_row *sum, const loom_profile_row *row) {
 static void sum_up(const profiler *self) {
   loom_profile *profile = self->profile;
   for (int i = 0; i < profile->layer_count; i++) {
-    loomrt_layer layer = loom_module_layer(self->module, i);
+    loomrt_layer layer = self->instance->inspector->layer(self->instance->state, i);
     double *sample_ms = self->sample_ms + i * self->max_runs;
     double median_ms = loom_median(sample_ms, profile->runs);
     profile->layers[i] =
@@ -67,13 +67,14 @@ static void sum_up(const profiler *self) {
   }
 }
 
-loom_status loom_module_profile(loom_module *module, double seconds, loom_arena *arena,
-                                loom_profile *profile, loom_error *error) {
+loom_status loom_instance_profile(loom_instance *instance, double seconds, loom_arena *arena,
+                                  loom_profile *profile, loom_error *error) {
   *profile = (loom_profile){.total = {.name = "total", .task = -1}};
-  LOOM_TRY(loom_module_count_layers(module, &profile->layer_count, error));
+  profile->layer_count = instance->info.layer_count;
   for (int i = 0; i < profile->layer_count; i++)
-    profile->task_count = loom_most(profile->task_count, loom_module_layer(module, i).task + 1);
-  profiler self = {.module = module,
+    profile->task_count =
+        loom_most(profile->task_count, instance->inspector->layer(instance->state, i).task + 1);
+  profiler self = {.instance = instance,
                    .profile = profile,
                    .max_runs = loom_most(MIN_RUNS, MAX_SAMPLES / (profile->layer_count + 1))};
   self.sample_ms = LOOM_NEW(arena, double, self.max_runs * profile->layer_count + 1);

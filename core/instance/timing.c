@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/numbers.h"
-#include "module/buffers.h"
+#include "instance/buffers.h"
 
 enum { MIN_SAMPLES = 3, MAX_SAMPLES = 1 << 16 };
 /* A shorter sample would mostly time the clock. */
@@ -12,7 +12,7 @@ enum { MIN_SAMPLES = 3, MAX_SAMPLES = 1 << 16 };
 #define WARM_UP_SHARE 0.1
 
 typedef struct timer {
-  loom_module *module;
+  loom_instance *instance;
   loom_buffers buffers;
   double *sample_ms;
 } timer;
@@ -20,7 +20,7 @@ typedef struct timer {
 static loom_status time_runs(timer *self, int64_t runs, double *seconds, loom_error *error) {
   double start = loom_clock_seconds();
   for (int64_t i = 0; i < runs; i++)
-    LOOM_TRY(loom_module_run(self->module, self->buffers.inputs, self->buffers.outputs, error));
+    LOOM_TRY(loom_instance_run(self->instance, self->buffers.inputs, self->buffers.outputs, error));
   *seconds = loom_clock_seconds() - start;
   return LOOM_OK;
 }
@@ -58,12 +58,12 @@ static loom_status sample(timer *self, double seconds, loom_latency *latency, lo
   return LOOM_OK;
 }
 
-loom_status loom_module_time(loom_module *module, double seconds, loom_latency *latency,
-                             loom_error *error) {
-  timer self = {.module = module, .sample_ms = malloc(MAX_SAMPLES * sizeof(double))};
+loom_status loom_instance_time(loom_instance *instance, double seconds, loom_latency *latency,
+                               loom_error *error) {
+  timer self = {.instance = instance, .sample_ms = malloc(MAX_SAMPLES * sizeof(double))};
   if (self.sample_ms == NULL)
     return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
-  loom_status status = loom_buffers_make(loom_module_describe(module), 0, &self.buffers, error);
+  loom_status status = loom_buffers_make(&instance->info, 0, &self.buffers, error);
   if (status == LOOM_OK)
     status = sample(&self, seconds, latency, error);
   loom_buffers_clear(&self.buffers);

@@ -1,6 +1,6 @@
 /* Loads a module's model.so. */
-#ifndef LOOM_MODULE_LIBRARY_H
-#define LOOM_MODULE_LIBRARY_H
+#ifndef LOOM_INSTANCE_LIBRARY_H
+#define LOOM_INSTANCE_LIBRARY_H
 
 #include "runtime/entry.h"
 

@@ -1,8 +1,8 @@
 /* Memory for a module's inputs and outputs. */
-#ifndef LOOM_MODULE_BUFFERS_H
-#define LOOM_MODULE_BUFFERS_H
+#ifndef LOOM_INSTANCE_BUFFERS_H
+#define LOOM_INSTANCE_BUFFERS_H
 
-#include "module/module.h"
+#include "instance/instance.h"
 #include "runtime/pages.h"
 
 /* Holds nothing when zeroed. */

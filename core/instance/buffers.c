@@ -1,5 +1,5 @@
 /* Lays a module's inputs and outputs out in one mapping. */
-#include "module/buffers.h"
+#include "instance/buffers.h"
 
 #include "base/numbers.h"
 

@@ -1,6 +1,6 @@
 /* The names of the files in a module's folder. */
-#ifndef LOOM_MODULE_FILES_H
-#define LOOM_MODULE_FILES_H
+#ifndef LOOM_INSTANCE_FILES_H
+#define LOOM_INSTANCE_FILES_H
 
 #define LOOM_MODULE_LIBRARY "model.so"
 #define LOOM_MODULE_ARCHIVE "model.a"

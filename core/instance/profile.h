@@ -1,9 +1,8 @@
 /* Breaks a module's run down by layer. */
-#ifndef LOOM_MODULE_PROFILE_H
-#define LOOM_MODULE_PROFILE_H
+#ifndef LOOM_INSTANCE_PROFILE_H
+#define LOOM_INSTANCE_PROFILE_H
 
-#include "base/arena.h"
-#include "module/module.h"
+#include "instance/instance.h"
 
 /* One layer, or the sum over all layers of a task or of the module. */
 typedef struct loom_profile_row {
@@ -22,8 +21,8 @@ typedef struct loom_profile {
 } loom_profile;
 
 /* Times each layer inside whole runs on seeded inputs, for about `seconds` and at least three runs.
- * The rows live in the arena, and their names as long as the module. */
-loom_status loom_module_profile(loom_module *module, double seconds, loom_arena *arena,
-                                loom_profile *profile, loom_error *error);
+ * The rows live in the arena, and their names as long as the instance, which must have layers. */
+loom_status loom_instance_profile(loom_instance *instance, double seconds, loom_arena *arena,
+                                  loom_profile *profile, loom_error *error);
 
 #endif

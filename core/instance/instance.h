@@ -1,0 +1,70 @@
+/* A module that is loaded into this process, be that loomtune or a worker. */
+#ifndef LOOM_INSTANCE_INSTANCE_H
+#define LOOM_INSTANCE_INSTANCE_H
+
+#include "base/arena.h"
+#include "base/shape.h"
+#include "instance/library.h"
+
+typedef struct loom_port {
+  const char *name;
+  loom_dtype dtype;
+  loom_shape shape;
+} loom_port;
+
+static inline size_t loom_port_bytes(const loom_port *port) {
+  return (size_t)loom_shape_count(&port->shape) * loom_dtype_size(port->dtype);
+}
+
+typedef struct loom_module_info {
+  int threads;
+  int input_count, output_count;
+  const loom_port *inputs, *outputs;
+  int layer_count; /* -1 for a module that cannot be taken apart */
+} loom_module_info;
+
+/* What it takes to load a module, beside its files. */
+typedef struct loom_module_label {
+  const char *folder; /* as the user knows it, for errors */
+  const char *prefix, *target, *needs;
+  int threads; /* that it was compiled for */
+} loom_module_label;
+
+/* Holds nothing when zeroed. */
+typedef struct loom_instance {
+  loom_arena arena;
+  loom_library library;
+  const loomrt_inspector *inspector; /* or NULL */
+  loomrt_instance *state;
+  loom_module_info info;
+} loom_instance;
+
+/* LOOM_UNSUPPORTED unless this CPU can run the module. */
+loom_status loom_label_check_cpu(const loom_module_label *label, loom_error *error);
+/* Returns LOOM_UNSUPPORTED. `wish` is what the module is too old for. */
+loom_status loom_label_refuse_as_old(const loom_module_label *label, const char *wish,
+                                     loom_error *error);
+
+/* Fills a zeroed instance. Close it even after a failure. */
+loom_status loom_instance_open(const loom_module_label *label, const char *library_path,
+                               const char *weights_path, const loomrt_options *options,
+                               loom_instance *instance, loom_error *error);
+void loom_instance_close(loom_instance *instance);
+/* Also binds the buffers, as the next does. */
+loom_status loom_instance_run(loom_instance *instance, const void *const *inputs,
+                              void *const *outputs, loom_error *error);
+/* Names the buffers for the inspector's operands and layers. */
+loom_status loom_instance_bind(loom_instance *instance, const void *const *inputs,
+                               void *const *outputs, loom_error *error);
+
+typedef struct loom_latency {
+  double median_ms, min_ms, p99_ms;
+  double runs_per_second; /* one after the other */
+  int64_t runs;
+} loom_latency;
+
+/* Times runs on seeded inputs, after a warm-up, for about `seconds` and at least three runs. */
+loom_status loom_instance_time(loom_instance *instance, double seconds, loom_latency *latency,
+                               loom_error *error);
+
+#endif

@@ -1,0 +1,245 @@
+/* Sends a module to a worker, and errands after it. */
+#include "module/remote.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/numbers.h"
+#include "instance/files.h"
+#include "module/checksum.h"
+
+/* Beyond the time that an errand asks for. An emulator can take minutes over one run. */
+#define TRANSFER_TIMEOUT_MS 120e3
+#define RUN_TIMEOUT_MS 3600e3
+enum { MAX_ATTEMPTS = 4 };
+
+struct loom_remote {
+  loom_site *site;
+  int64_t id;
+  const loom_module_label *label;
+  loom_text options; /* as they are sent */
+  loom_arena arena;
+  loom_outline outline;
+  uint64_t checksum; /* of the outline, as it came */
+  loom_text request;
+  loom_reader result; /* of the last errand */
+  bool lodged;        /* as far as we know, the worker holds the module */
+  bool displaced;     /* the last errand failed since it does not */
+};
+
+/* Returns the request, for the errand's fields. */
+static loom_text *start(loom_remote *self, loom_errand errand) {
+  loom_text_clear(&self->request);
+  loom_put_integer(&self->request, errand);
+  loom_put_integer(&self->request, self->id);
+  return &self->request;
+}
+
+static loom_status ask(loom_remote *self, double timeout_ms, loom_error *error) {
+  loom_reader answer = {0};
+  self->lodged = self->displaced = false;
+  LOOM_TRY(loom_text_status(&self->request, error));
+  LOOM_TRY(loom_site_ask(self->site, loom_bytes_of(&self->request), timeout_ms, &answer, error));
+  bool known = loom_get_integer(&answer) != 0;
+  loom_status status = (loom_status)loom_get_count(&answer, LOOM_INTERRUPTED);
+  const char *cause = loom_get_string(&answer);
+  self->result = (loom_reader){.rest = loom_get_bytes(&answer)};
+  LOOM_TRY(loom_reader_finish(&answer, error));
+  self->lodged = known;
+  self->displaced = !known;
+  return status == LOOM_OK ? LOOM_OK : loom_fail(error, status, "on the worker: %s", cause);
+}
+
+static loom_status send_pieces(loom_remote *self, loom_lodged_file which, FILE *file, char *piece,
+                               loom_error *error) {
+  for (size_t length = LOOM_PIECE_BYTES; length == LOOM_PIECE_BYTES;) {
+    length = fread(piece, 1, LOOM_PIECE_BYTES, file);
+    if (ferror(file))
+      break;
+    loom_put_integer(start(self, LOOM_ERRAND_APPEND), which);
+    loom_put_bytes(&self->request, (loom_bytes){piece, length});
+    LOOM_TRY(ask(self, TRANSFER_TIMEOUT_MS, error));
+  }
+  return LOOM_OK;
+}
+
+static loom_status send_file(loom_remote *self, loom_lodged_file which, const char *name,
+                             loom_error *error) {
+  const char *path = loom_arena_format(&self->arena, "%s/%s", self->label->folder, name);
+  char *piece = path != NULL ? malloc(LOOM_PIECE_BYTES) : NULL;
+  if (piece == NULL)
+    return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+  FILE *file = fopen(path, "rbe");
+  loom_status status = file != NULL ? send_pieces(self, which, file, piece, error) : LOOM_OK;
+  if (file == NULL || ferror(file))
+    status = loom_fail(error, LOOM_BAD_INPUT, "%s: cannot read: %s", path, strerror(errno));
+  if (file != NULL)
+    (void)fclose(file);
+  free(piece);
+  return status;
+}
+
+static loom_status lodge(loom_remote *self, loom_error *error) {
+  loom_put_label(start(self, LOOM_ERRAND_BEGIN), self->label);
+  LOOM_TRY(ask(self, TRANSFER_TIMEOUT_MS, error));
+  LOOM_TRY(send_file(self, LOOM_LODGED_LIBRARY, LOOM_MODULE_LIBRARY, error));
+  LOOM_TRY(send_file(self, LOOM_LODGED_WEIGHTS, LOOM_MODULE_WEIGHTS, error));
+  loom_text_append(start(self, LOOM_ERRAND_OPEN), self->options.data, self->options.length);
+  LOOM_TRY(ask(self, RUN_TIMEOUT_MS, error));
+  uint64_t checksum = loom_checksum(self->result.rest.data, self->result.rest.length);
+  loom_outline outline = loom_get_outline(&self->result, &self->arena);
+  LOOM_TRY(loom_reader_finish(&self->result, error));
+  if (self->outline.layers == NULL) {
+    self->outline = outline;
+    self->checksum = checksum;
+  }
+  if (checksum != self->checksum)
+    return loom_fail(error, LOOM_FAILED, "%s: is not the same module on the worker that took over",
+                     self->label->folder);
+  return LOOM_OK;
+}
+
+typedef loom_status chore(loom_remote *self, const void *context, loom_error *error);
+
+/* Does the chore, if any, on a worker that holds the module. */
+static loom_status persist(loom_remote *self, chore *work, const void *context, loom_error *error) {
+  for (int attempt = 1;; attempt++) {
+    loom_status status = self->lodged ? LOOM_OK : lodge(self, error);
+    if (status == LOOM_OK && work != NULL)
+      status = work(self, context, error);
+    if (!self->displaced || attempt == MAX_ATTEMPTS)
+      return status;
+  }
+}
+
+loom_status loom_remote_open(loom_site *site, const loom_module_label *label,
+                             const loomrt_options *options, loom_remote **remote,
+                             loom_error *error) {
+  loom_remote *self = *remote = calloc(1, sizeof *self);
+  if (self == NULL)
+    return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+  *self = (loom_remote){.site = site, .id = ++site->last_module_id, .label = label};
+  loom_put_options(&self->options, options);
+  LOOM_TRY(loom_text_status(&self->options, error));
+  LOOM_TRY(loom_site_start(site, label->needs, error));
+  return persist(self, NULL, NULL, error);
+}
+
+void loom_remote_close(loom_remote *remote) {
+  if (remote == NULL)
+    return;
+  loom_error ignored;
+  if (remote->lodged) {
+    start(remote, LOOM_ERRAND_CLOSE);
+    ask(remote, TRANSFER_TIMEOUT_MS, &ignored);
+  }
+  loom_text_clear(&remote->options);
+  loom_text_clear(&remote->request);
+  loom_arena_clear(&remote->arena);
+  free(remote);
+}
+
+const loom_outline *loom_remote_outline(const loom_remote *remote) {
+  return &remote->outline;
+}
+
+/* Returns the length of the piece at `offset`. */
+static size_t start_piece(loom_remote *self, loom_errand errand, loom_slot slot, size_t offset,
+                          size_t size_bytes) {
+  loom_put_integer(start(self, errand), slot.layer);
+  loom_put_integer(&self->request, slot.index);
+  loom_put_integer(&self->request, (int64_t)offset);
+  return (size_t)loom_least((int64_t)(size_bytes - offset), LOOM_PIECE_BYTES);
+}
+
+loom_status loom_remote_read(loom_remote *remote, loom_slot slot, void *data, size_t size_bytes,
+                             loom_error *error) {
+  for (size_t offset = 0; offset < size_bytes; offset += LOOM_PIECE_BYTES) {
+    size_t length = start_piece(remote, LOOM_ERRAND_READ, slot, offset, size_bytes);
+    loom_put_integer(&remote->request, (int64_t)length);
+    LOOM_TRY(ask(remote, TRANSFER_TIMEOUT_MS, error));
+    if (remote->result.rest.length != length)
+      return loom_fail(error, LOOM_FAILED, "a worker sent a piece of the wrong size");
+    memcpy((char *)data + offset, remote->result.rest.data, length);
+  }
+  return LOOM_OK;
+}
+
+loom_status loom_remote_write(loom_remote *remote, loom_slot slot, const void *data,
+                              size_t size_bytes, loom_error *error) {
+  for (size_t offset = 0; offset < size_bytes; offset += LOOM_PIECE_BYTES) {
+    size_t length = start_piece(remote, LOOM_ERRAND_WRITE, slot, offset, size_bytes);
+    loom_put_bytes(&remote->request, (loom_bytes){(const char *)data + offset, length});
+    LOOM_TRY(ask(remote, TRANSFER_TIMEOUT_MS, error));
+  }
+  return LOOM_OK;
+}
+
+loom_status loom_remote_run_layer(loom_remote *remote, int layer, loom_error *error) {
+  loom_put_integer(start(remote, LOOM_ERRAND_RUN_LAYER), layer);
+  return ask(remote, RUN_TIMEOUT_MS, error);
+}
+
+typedef struct tensors {
+  const void *const *inputs;
+  void *const *outputs;
+} tensors;
+
+static loom_status run_once(loom_remote *self, const void *context, loom_error *error) {
+  const tensors *given = context;
+  const loom_module_info *info = &self->outline.info;
+  for (int i = 0; i < info->input_count; i++)
+    LOOM_TRY(loom_remote_write(self, (loom_slot){LOOM_SLOT_INPUT, i}, given->inputs[i],
+                               loom_port_bytes(&info->inputs[i]), error));
+  start(self, LOOM_ERRAND_RUN);
+  LOOM_TRY(ask(self, RUN_TIMEOUT_MS, error));
+  for (int i = 0; i < info->output_count; i++)
+    LOOM_TRY(loom_remote_read(self, (loom_slot){LOOM_SLOT_OUTPUT, i}, given->outputs[i],
+                              loom_port_bytes(&info->outputs[i]), error));
+  return LOOM_OK;
+}
+
+loom_status loom_remote_run(loom_remote *remote, const void *const *inputs, void *const *outputs,
+                            loom_error *error) {
+  return persist(remote, run_once, &(tensors){inputs, outputs}, error);
+}
+
+typedef struct benchmark {
+  loom_errand errand;
+  double seconds;
+} benchmark;
+
+static loom_status benchmark_once(loom_remote *self, const void *context, loom_error *error) {
+  const benchmark *wanted = context;
+  loom_put_real(start(self, wanted->errand), wanted->seconds);
+  return ask(self, RUN_TIMEOUT_MS + 2e3 * wanted->seconds, error);
+}
+
+loom_status loom_remote_time(loom_remote *remote, double seconds, loom_latency *latency,
+                             loom_error *error) {
+  LOOM_TRY(persist(remote, benchmark_once, &(benchmark){LOOM_ERRAND_TIME, seconds}, error));
+  *latency = loom_get_latency(&remote->result);
+  return loom_reader_finish(&remote->result, error);
+}
+
+loom_status loom_remote_profile(loom_remote *remote, double seconds, loom_arena *arena,
+                                loom_profile *profile, loom_error *error) {
+  LOOM_TRY(persist(remote, benchmark_once, &(benchmark){LOOM_ERRAND_PROFILE, seconds}, error));
+  *profile = loom_get_profile(&remote->result, arena);
+  return loom_reader_finish(&remote->result, error);
+}
+
+static loom_status lap_once(loom_remote *self, const void *task_count, loom_error *error) {
+  loom_put_integer(start(self, LOOM_ERRAND_LAP), *(const int *)task_count);
+  return ask(self, RUN_TIMEOUT_MS, error);
+}
+
+loom_status loom_remote_lap(loom_remote *remote, int task_count, double *task_ms,
+                            loom_error *error) {
+  LOOM_TRY(persist(remote, lap_once, &task_count, error));
+  for (int i = 0; i < task_count; i++)
+    task_ms[i] = loom_get_real(&remote->result);
+  return loom_reader_finish(&remote->result, error);
+}
