@@ -23,6 +23,12 @@ typedef struct loom_module_info {
   int layer_count; /* -1 for a module that cannot be taken apart */
 } loom_module_info;
 
+/* A layer's operand, or an input or output of the whole module. */
+typedef struct loom_slot {
+  int layer, index;
+} loom_slot;
+enum { LOOM_SLOT_INPUT = -1, LOOM_SLOT_OUTPUT = -2 }; /* in place of the layer */
+
 /* What it takes to load a module, beside its files. */
 typedef struct loom_module_label {
   const char *folder; /* as the user knows it, for errors */

@@ -20,12 +20,12 @@ loom_status loom_site_start(loom_site *site, const char *needs, loom_error *erro
   return status;
 }
 
-loom_status loom_site_ask(loom_site *site, loom_bytes request, double timeout_ms,
-                          loom_reader *answer, loom_error *error) {
+loom_status loom_site_ask(loom_site *site, const loom_text *request, double timeout_ms,
+                          loom_reply *answer, loom_error *error) {
   const loom_runner_api *runner = &site->runner.plugin->runner;
   loom_cutoff cutoff = {INFINITY, site->interrupted};
-  LOOM_TRY(
-      runner->submit(site->self, ++site->last_id, request.data, request.length, timeout_ms, error));
+  LOOM_TRY(runner->submit(site->self, ++site->last_id, request->data, request->length, timeout_ms,
+                          error));
   loom_reply reply;
   do {
     if (loom_cutoff_reached(cutoff))
@@ -35,7 +35,7 @@ loom_status loom_site_ask(loom_site *site, loom_bytes request, double timeout_ms
   } while (reply.kind == LOOM_REPLY_NONE || reply.id != site->last_id);
   if (reply.kind != LOOM_REPLY_ANSWER)
     return loom_fail(error, LOOM_FAILED, "%s", (const char *)reply.data);
-  *answer = (loom_reader){.rest = {reply.data, reply.size_bytes}};
+  *answer = reply;
   return LOOM_OK;
 }
 

@@ -2,9 +2,9 @@
 #ifndef LOOM_MEASURE_SITE_H
 #define LOOM_MEASURE_SITE_H
 
+#include "base/text.h"
 #include "loader/plugin.h"
 #include "measure/cutoff.h"
-#include "worker/wire.h"
 
 /* Set the first fields, and zero the rest. */
 typedef struct loom_site {
@@ -19,8 +19,8 @@ typedef struct loom_site {
 /* Starts a worker for code with these needs, unless one has been started. */
 loom_status loom_site_start(loom_site *site, const char *needs, loom_error *error);
 /* Puts a request of worker/lodging.h. The answer lives until the next call. */
-loom_status loom_site_ask(loom_site *site, loom_bytes request, double timeout_ms,
-                          loom_reader *answer, loom_error *error);
+loom_status loom_site_ask(loom_site *site, const loom_text *request, double timeout_ms,
+                          loom_reply *answer, loom_error *error);
 void loom_site_stop(loom_site *site);
 
 #endif

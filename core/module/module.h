@@ -4,7 +4,6 @@
 
 #include "instance/profile.h"
 #include "measure/site.h"
-#include "worker/lodging.h"
 
 typedef struct loom_module loom_module;
 

@@ -38,10 +38,11 @@ static loom_text *start(loom_remote *self, loom_errand errand) {
 }
 
 static loom_status ask(loom_remote *self, double timeout_ms, loom_error *error) {
-  loom_reader answer = {0};
+  loom_reply reply;
   self->lodged = self->displaced = false;
   LOOM_TRY(loom_text_status(&self->request, error));
-  LOOM_TRY(loom_site_ask(self->site, loom_bytes_of(&self->request), timeout_ms, &answer, error));
+  LOOM_TRY(loom_site_ask(self->site, &self->request, timeout_ms, &reply, error));
+  loom_reader answer = {.rest = {reply.data, reply.size_bytes}};
   bool known = loom_get_integer(&answer) != 0;
   loom_status status = (loom_status)loom_get_count(&answer, LOOM_INTERRUPTED);
   const char *cause = loom_get_string(&answer);

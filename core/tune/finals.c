@@ -9,9 +9,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "module/buffers.h"
-#include "module/files.h"
-#include "tune/lap.h"
+#include "instance/files.h"
 #include "tune/run.h"
 
 enum { INCUMBENTS, DEFAULTS, LEAST_MODULES, MOST_MODULES = 5 };
@@ -39,8 +37,7 @@ typedef const loom_candidate *finalists[MOST_MODULES];
 typedef struct entrant {
   char *folder;
   loom_module *module; /* NULL where it would be the same as module 0 */
-  int layer_count;
-  double *task_ms; /* for each round, then each task */
+  double *task_ms;     /* for each round, then each task */
 } entrant;
 
 typedef struct finals {
@@ -49,7 +46,6 @@ typedef struct finals {
   finalists *tasks;
   int count, rounds;
   entrant entrants[MOST_MODULES];
-  loom_buffers buffers;
 } finals;
 
 int loom_run_count_module_room(const loom_run *run) {
@@ -120,24 +116,20 @@ static loom_status enter(finals *self, int index, loom_error *error) {
     LOOM_TRY(loom_run_make_folder(run, &own->folder, error));
     LOOM_TRY(loom_run_write_module(run, choices, own->folder, error));
   }
-  LOOM_TRY(loom_module_open(own->folder ? own->folder : run->default_folder,
-                            run->job->target->hardware.threads, &own->module, error));
-  LOOM_TRY(loom_module_count_layers(own->module, &own->layer_count, error));
-  if (index == INCUMBENTS)
-    LOOM_TRY(loom_buffers_make(loom_module_describe(own->module), 0, &self->buffers, error));
-  return loom_module_bind(own->module, self->buffers.inputs, self->buffers.outputs, error);
+  return loom_run_open_module(run, own->folder ? own->folder : run->default_folder, &own->module,
+                              error);
 }
 
 /* The order turns round each time, so that a steady drift favours no module. */
-static loom_status time_round(finals *self) {
+static loom_status time_round(finals *self, loom_error *error) {
   int task_count = self->run->task_count;
   for (int step = 0; step < self->count; step++) {
     if (loom_run_is_interrupted(self->run))
       return LOOM_INTERRUPTED;
     const entrant *own = &self->entrants[self->rounds % 2 ? self->count - 1 - step : step];
     if (own->module)
-      loom_lap_time(own->module, own->layer_count, task_count,
-                    own->task_ms + (ptrdiff_t)self->rounds * task_count);
+      LOOM_TRY(loom_module_lap(own->module, task_count,
+                               own->task_ms + (ptrdiff_t)self->rounds * task_count, error));
   }
   self->rounds++;
   return LOOM_OK;
@@ -200,7 +192,7 @@ static loom_status hold(finals *self, double end, loom_error *error) {
   }
   for (double now = loom_clock_seconds(), last = 0;
        self->rounds < MOST_ROUNDS && now + last < end;) {
-    LOOM_TRY(time_round(self));
+    LOOM_TRY(time_round(self, error));
     last = loom_clock_seconds() - now;
     now += last;
   }
@@ -218,7 +210,6 @@ loom_status loom_run_hold_finals(loom_run *run, int module_count, double end,
     if (self.entrants[k].folder)
       loom_folder_remove(self.entrants[k].folder);
   }
-  loom_buffers_clear(&self.buffers);
   loom_arena_clear(&self.arena);
   return status;
 }

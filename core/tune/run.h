@@ -3,6 +3,7 @@
 #define LOOM_TUNE_RUN_H
 
 #include "measure/measure.h"
+#include "module/module.h"
 #include "records/log.h"
 #include "tune/failures.h"
 #include "tune/job.h"
@@ -36,6 +37,7 @@ typedef struct loom_run {
 
   loom_cost_model *cost_model;
   loom_measurer *measurer;
+  loom_site *site; /* where whole modules run; NULL for this process */
   const char *timing;
   loom_log *log;        /* or NULL */
   loom_record *waiting; /* the latest trial, which the log still lacks; or NULL */
@@ -84,6 +86,9 @@ loom_status loom_run_make_folder(loom_run *run, char **folder, loom_error *error
 bool loom_run_are_defaults(const loom_run *run, const loom_candidate *const *choices);
 loom_status loom_run_write_module(loom_run *run, const loom_candidate *const *choices,
                                   const char *folder, loom_error *error);
+/* Where the candidates were benchmarked. */
+loom_status loom_run_open_module(const loom_run *run, const char *folder, loom_module **module,
+                                 loom_error *error);
 
 typedef struct loom_finals_plan {
   int module_count;    /* 0 for no finals */

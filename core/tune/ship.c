@@ -7,7 +7,6 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "module/module.h"
 #include "module/write.h"
 #include "tune/run.h"
 
@@ -86,6 +85,12 @@ static const loom_candidate **list_choices(loom_run *run, bool tuned) {
   for (int i = 0; choices && i < run->task_count; i++)
     choices[i] = tuned ? loom_run_incumbent(&run->tasks[i]) : run->tasks[i].fallback;
   return choices;
+}
+
+loom_status loom_run_open_module(const loom_run *run, const char *folder, loom_module **module,
+                                 loom_error *error) {
+  loomrt_options options = {.size = sizeof options, .threads = run->job->target->hardware.threads};
+  return loom_module_open_at(run->site, folder, &options, module, error);
 }
 
 loom_status loom_run_write_default(loom_run *run, loom_error *error) {
@@ -184,8 +189,7 @@ static loom_status time_modules(const loom_run *run, const char *tuned_folder,
   contestant contestants[2] = {0};
   loom_status status = LOOM_OK;
   for (int i = 0; status == LOOM_OK && i < count; i++)
-    status = loom_module_open(folders[i], run->job->target->hardware.threads,
-                              &contestants[i].module, error);
+    status = loom_run_open_module(run, folders[i], &contestants[i].module, error);
   if (status == LOOM_OK)
     status = race(run, contestants, count, timing_seconds(run, finals), error);
   for (int i = 0; i < count; i++)

@@ -33,12 +33,6 @@ typedef enum loom_lodged_file {
 /* Files and tensors travel in pieces, which a small board has the memory for. */
 enum { LOOM_PIECE_BYTES = 1 << 20 };
 
-/* A layer's operand, or an input or output of the whole module. */
-typedef struct loom_slot {
-  int layer, index;
-} loom_slot;
-enum { LOOM_SLOT_INPUT = -1, LOOM_SLOT_OUTPUT = -2 }; /* in place of the layer */
-
 /* All that an instance tells of itself. */
 typedef struct loom_outline {
   loom_module_info info;

@@ -13,11 +13,11 @@
 #include "loader/catalog.h"
 #include "loader/options.h"
 #include "measure/measure.h"
+#include "module/module.h"
 #include "module/write.h"
 #include "records/log.h"
 #include "space/task.h"
 #include "tune/job.h"
-#include "tune/lap.h"
 #include "tune/tune.h"
 
 #define SMALL_MATMUL "matmul:m=12,n=40,k=24"
@@ -67,9 +67,9 @@ static fixture *current;
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
  */
 __typeof__(loom_module_write) __real_loom_module_write, __wrap_loom_module_write;
-__typeof__(loom_module_open) __real_loom_module_open, __wrap_loom_module_open;
+__typeof__(loom_module_open_at) __real_loom_module_open_at, __wrap_loom_module_open_at;
 __typeof__(loom_module_time) __real_loom_module_time, __wrap_loom_module_time;
-__typeof__(loom_lap_time) __real_loom_lap_time, __wrap_loom_lap_time;
+__typeof__(loom_module_lap) __real_loom_module_lap, __wrap_loom_module_lap;
 
 loom_status __wrap_loom_module_write(const loom_network *network, const char *const *traces,
                                      const loom_target *target, const char *prefix,
@@ -84,9 +84,10 @@ loom_status __wrap_loom_module_write(const loom_network *network, const char *co
   return __real_loom_module_write(network, traces, target, prefix, folder, error);
 }
 
-loom_status __wrap_loom_module_open(const char *folder, int threads, loom_module **module,
-                                    loom_error *error) {
-  loom_status status = __real_loom_module_open(folder, threads, module, error);
+loom_status __wrap_loom_module_open_at(loom_site *site, const char *folder,
+                                       const loomrt_options *options, loom_module **module,
+                                       loom_error *error) {
+  loom_status status = __real_loom_module_open_at(site, folder, options, module, error);
   for (int i = 0; i < current->module_count; i++) {
     written_module *written = &current->modules[i];
     if (strcmp(written->folder, folder) == 0)
@@ -104,8 +105,9 @@ static const int *variants_in(const loom_module *module) {
   return current->modules[index].variants;
 }
 
-void __wrap_loom_lap_time(loom_module *module, int layer_count, int task_count, double *task_ms) {
-  __real_loom_lap_time(module, layer_count, task_count, task_ms);
+loom_status __wrap_loom_module_lap(loom_module *module, int task_count, double *task_ms,
+                                   loom_error *error) {
+  LOOM_TRY(__real_loom_module_lap(module, task_count, task_ms, error));
   /* The machine slows down steadily, and now and then stalls. */
   double drift = (1 + 0.002 * current->laps) * (current->laps % 13 == 0 ? 5 : 1);
   for (int i = 0; current->network_ms && i < task_count; i++) {
@@ -115,6 +117,7 @@ void __wrap_loom_lap_time(loom_module *module, int layer_count, int task_count, 
   }
   current->laps++;
   current->interrupted |= current->interrupts_finals;
+  return LOOM_OK;
 }
 
 loom_status __wrap_loom_module_time(loom_module *module, double seconds, loom_latency *latency,
