@@ -16,6 +16,10 @@ as_root() {
   fi
 }
 
+is_installed() {
+  [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null) == installed* ]]
+}
+
 # Installs those of the named Debian packages that are missing.
 install_packages() {
   if ! command -v dpkg-query >/dev/null; then
@@ -24,7 +28,7 @@ install_packages() {
   fi
   local package missing=()
   for package in "$@"; do
-    if [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) != installed* ]]; then
+    if ! is_installed "$package"; then
       missing+=("$package")
     fi
   done
@@ -36,6 +40,33 @@ install_packages() {
       apt-get install -y -qq --no-install-recommends "${missing[@]}"
   fi
 }
+
+# Takes PACKAGE:SERVICE pairs, and needs root. A server that this installs starts neither now nor at
+# boot; one that was there already is left as it is.
+install_idle_servers() (
+  policy=/usr/sbin/policy-rc.d packages=() services=()
+  command -v dpkg-query >/dev/null || return 0
+  for pair in "$@"; do
+    is_installed "${pair%:*}" || { packages+=("${pair%:*}") && services+=("${pair#*:}"); }
+  done
+  ((${#packages[@]} > 0)) || return 0
+  # Debian asks this program before it starts a service. A machine's own is left in charge.
+  if [[ ! -e $policy ]]; then
+    trap 'rm -f "$policy"' EXIT
+    printf '#!/bin/sh\nexit 101\n' >"$policy"
+    chmod +x "$policy"
+  fi
+  for service in "${services[@]}"; do
+    if "$policy" "$service" start 2>/dev/null || (($? != 101)); then
+      echo "warning: not installing ${packages[*]}, as $policy would let $service start" >&2
+      return 0
+    fi
+  done
+  install_packages "${packages[@]}"
+  for service in "${services[@]}"; do
+    update-rc.d "$service" disable
+  done
+)
 
 # Passes its arguments to CMake. A folder that is already configured keeps its generator.
 configure() {

@@ -4,5 +4,11 @@ set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
+# Only root can run the tests against sshd and Slurm.
+if ((EUID == 0)); then
+  install_idle_servers openssh-server:ssh munge:munge slurmctld:slurmctld slurmd:slurmd
+  install_packages iproute2 openssh-client slurm-client
+fi
+
 scripts/setup.sh -DLOOM_TESTS=ON "$@"
 ctest --test-dir "$build_dir" --parallel "$(nproc)" --output-on-failure --no-tests=error
