@@ -292,7 +292,8 @@ const loom_onnx_op loom_onnx_normalise_ops[] = {
      .build = build_softmax},
     {"LogSoftmax", .since_opset = 1, .inputs = 1, .follows_layout = true, .takes_empty = true,
      .build = build_log_softmax},
-    {"LayerNormalization", .since_opset = 17, .inputs = 2, .optional_inputs = 1,
+    /* Standard from 17, but ONNX Runtime's optimiser writes it into models of any opset. */
+    {"LayerNormalization", .since_opset = 1, .inputs = 2, .optional_inputs = 1,
      .follows_layout = true, .takes_empty = true, .limits = STASHES_FLOAT,
      .build = build_layer_norm},
     {"RMSNormalization", .since_opset = 23, .inputs = 2, .follows_layout = true,

@@ -218,6 +218,7 @@ static void check_norm(test_model *model, norm_case test) {
 static void layer_norm_survives_a_large_mean(void **state) {
   norm_case test = {1e4F, true, "768", NORM_LENGTH, 1, .tolerance = 1e-5};
   check_norm(TEST_MODEL(17, "6 768", "y = LayerNormalization x scale bias"), test);
+  check_norm(TEST_MODEL(11, "6 768", "y = LayerNormalization x scale bias"), test);
   test_model *model = TEST_MODEL(13, "6 768", "m = ReduceMean x axes=[-1]", "d = Sub x m",
                                  "q = Pow d two", "v = ReduceMean q axes=[-1]", "e = Add v epsilon",
                                  "r = Sqrt e", "n = Div d r", "s = Mul n scale", "y = Add s bias");
