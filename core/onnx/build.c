@@ -13,9 +13,19 @@ void loom_onnx_recover(loom_onnx_site *site, const Onnx__NodeProto *node) {
   builder->status = LOOM_OK;
 }
 
+/* Such as the uint8 mask that older exports of GPT-2 slice before they cast it. */
+static loom_edge *read_stored(loom_onnx_site *site, const loom_onnx_value *value) {
+  const char *narrow = loom_onnx_narrow_integer(value->stored->data_type);
+  loom_edge *edge = loom_onnx_read_tensor(site->graph, site->home, value->name, value->stored,
+                                          narrow != NULL ? &(loom_dtype){LOOM_INT32} : NULL);
+  if (edge != NULL)
+    edge->stands_for = narrow;
+  return edge;
+}
+
 loom_edge *loom_onnx_edge_of(loom_onnx_site *site, loom_onnx_value *value) {
   if (value->edge == NULL && value->stored != NULL)
-    value->edge = loom_onnx_read_tensor(site->graph, site->home, value->name, value->stored, NULL);
+    value->edge = read_stored(site, value);
   if (value->edge == NULL && value->sparse != NULL)
     value->edge = loom_onnx_read_sparse(site->graph, site->home, value->name, value->sparse);
   return value->edge;

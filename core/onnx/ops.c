@@ -34,7 +34,7 @@ static void check_input(loom_onnx_node *node, int index) {
     loom_layer_require(node->layer, !required, "input %d is missing", index);
     return;
   }
-  if (index > 0 || !node->op->converts)
+  if (index > 0 || !(node->op->converts || node->op->moves))
     loom_onnx_refuse_stand_in(node->builder, edge);
   if (required && !node->op->any_type && edge->dtype != LOOM_FLOAT32)
     loom_builder_fail(node->builder, LOOM_UNSUPPORTED,
@@ -62,6 +62,14 @@ static loom_edge *build_combination(loom_onnx_node *node) {
   return loom_onnx_map(node, &shape, value);
 }
 
+static void pass_on_stand_in(loom_onnx_node *node, loom_edge *first) {
+  for (int i = 0; i < node->output_count; i++) {
+    loom_edge *output = i == 0 ? first : node->outputs[i];
+    if (output != NULL)
+      output->stands_for = node->inputs[0]->stands_for;
+  }
+}
+
 loom_edge *loom_onnx_build(loom_onnx_node *node) {
   const loom_onnx_op *op = node->op;
   int most = op->inputs + op->optional_inputs;
@@ -77,5 +85,7 @@ loom_edge *loom_onnx_build(loom_onnx_node *node) {
                       : op->map != NULL ? build_map(node)
                                         : build_combination(node);
   loom_onnx_check_attributes(node);
+  if (op->moves && !loom_layer_failed(node->layer))
+    pass_on_stand_in(node, result);
   return loom_layer_failed(node->layer) ? NULL : result;
 }

@@ -15,6 +15,7 @@ struct loom_onnx_op {
   bool follows_layout;    /* its axes keep their meaning, so it may write as its operands lie */
   bool takes_empty;       /* `build` copes with empty inputs; `map` and `combine` always do */
   bool converts;          /* its first input may stand for a type that we lack */
+  bool moves;             /* likewise, and its results then stand for that type too */
   const char *ignores[3]; /* attributes that cannot change the result in inference */
   const char *limits;     /* for docs/operators.md: what is refused, or must be a constant */
 
@@ -38,7 +39,9 @@ extern const loom_onnx_op loom_onnx_elementwise_ops[], loom_onnx_maths_ops[],
 const loom_onnx_op *loom_onnx_family(size_t index);
 /* NULL for an operator that is not supported at this opset. */
 const loom_onnx_op *loom_onnx_find_op(const char *name, int64_t opset);
-/* Fails for the result of a Cast to a type that we lack. The edge may be NULL. */
+/* The name of an ONNX integer type that we lack and that int32 can stand in for, or NULL. */
+const char *loom_onnx_narrow_integer(int32_t type);
+/* Fails for an edge that stands for a type that we lack. The edge may be NULL. */
 void loom_onnx_refuse_stand_in(loom_builder *builder, const loom_edge *edge);
 /* Checks the node against its row, and builds it. NULL on failure. */
 loom_edge *loom_onnx_build(loom_onnx_node *node);

@@ -1,5 +1,6 @@
 /* Changes of element type. Exporters pass through types that we lack, such as uint8 for a mask.
- * Where one of ours holds the values exactly, it stands in, and only another cast may read it. */
+ * Where one of ours holds the values exactly, it stands in, and only moves and casts may read it.
+ */
 #include "onnx/elementwise.h"
 
 typedef struct stand_in {
@@ -16,10 +17,17 @@ static const stand_in stand_ins[] = {
     {ONNX__TENSOR_PROTO__DATA_TYPE__DOUBLE, "float64", 0, 0},
 };
 
+const char *loom_onnx_narrow_integer(int32_t type) {
+  for (size_t i = 0; i < LOOM_COUNT(stand_ins); i++)
+    if (stand_ins[i].type == type && stand_ins[i].count > 0)
+      return stand_ins[i].name;
+  return NULL;
+}
+
 void loom_onnx_refuse_stand_in(loom_builder *builder, const loom_edge *edge) {
   if (edge != NULL && edge->stands_for != NULL)
     loom_builder_fail(builder, LOOM_UNSUPPORTED,
-                      "'%s' is %s, which is supported only between two casts", edge->name,
+                      "'%s' is %s, which can only be cast, sliced or rearranged", edge->name,
                       edge->stands_for);
 }
 
@@ -70,8 +78,8 @@ static loom_edge *build_cast_like(loom_onnx_node *node) {
 const loom_onnx_op loom_onnx_cast_ops[] = {
     {"Cast", .since_opset = 6, .inputs = 1, .any_type = true, .converts = true,
      .ignores = {"saturate", "round_mode"}, LOOM_ONNX_EACH(build_cast),
-     .limits = "to float64 and integers of 8 or 16 bits only if just casts read the result; a "
-               "float beyond an integer's range saturates"},
+     .limits = "to float64 and integers of 8 or 16 bits only if the result is just moved and cast; "
+               "a float beyond an integer's range saturates"},
     {"CastLike", .since_opset = 15, .inputs = 2, .any_type = true, .converts = true,
      .ignores = {"saturate", "round_mode"}, LOOM_ONNX_EACH(build_cast_like)},
     {0},

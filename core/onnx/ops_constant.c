@@ -172,9 +172,9 @@ static loom_edge *build_condition(loom_onnx_node *node) {
 
 const loom_onnx_op loom_onnx_constant_ops[] = {
     {"Constant", .since_opset = 1, .build = build_constant, .limits = "no strings"},
-    {"Shape", .since_opset = 1, .inputs = 1, .any_type = true, .takes_empty = true,
-     .build = build_shape},
-    {"Size", .since_opset = 1, .inputs = 1, .any_type = true, .takes_empty = true,
+    {"Shape", .since_opset = 1, .inputs = 1, .any_type = true, .converts = true,
+     .takes_empty = true, .build = build_shape},
+    {"Size", .since_opset = 1, .inputs = 1, .any_type = true, .converts = true, .takes_empty = true,
      .build = build_size},
     {"ConstantOfShape", .since_opset = 9, .inputs = 1, .any_type = true, .takes_empty = true,
      .build = build_constant_of_shape, .limits = "the shape is a constant"},

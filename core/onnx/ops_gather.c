@@ -161,7 +161,7 @@ static loom_edge *build_reverse_sequence(loom_onnx_node *node) {
 }
 
 const loom_onnx_op loom_onnx_gather_ops[] = {
-    {"Gather", .since_opset = 1, .inputs = 2, .any_type = true, .takes_empty = true,
+    {"Gather", .since_opset = 1, .inputs = 2, .any_type = true, .moves = true, .takes_empty = true,
      .follows_layout = true, .build = build_gather},
     {"GatherElements", .since_opset = 11, .inputs = 2, .any_type = true, .takes_empty = true,
      .follows_layout = true, .build = build_gather_elements},

@@ -268,14 +268,14 @@ static loom_edge *build_triangle(loom_onnx_node *node) {
 }
 
 const loom_onnx_op loom_onnx_slice_ops[] = {
-    {"Slice", .since_opset = 1, .inputs = 1, .any_type = true, .takes_empty = true,
+    {"Slice", .since_opset = 1, .inputs = 1, .any_type = true, .moves = true, .takes_empty = true,
      .follows_layout = true, .build = build_slice},
-    {"Slice", .since_opset = 10, .inputs = 3, .optional_inputs = 2, .any_type = true,
+    {"Slice", .since_opset = 10, .inputs = 3, .optional_inputs = 2, .any_type = true, .moves = true,
      .takes_empty = true, .follows_layout = true, .limits = "bounds, axes and steps are constants",
      .build = build_slice},
-    {"Split", .since_opset = 2, .inputs = 1, .any_type = true, .takes_empty = true,
+    {"Split", .since_opset = 2, .inputs = 1, .any_type = true, .moves = true, .takes_empty = true,
      .follows_layout = true, .build = build_split},
-    {"Split", .since_opset = 13, .inputs = 1, .optional_inputs = 1, .any_type = true,
+    {"Split", .since_opset = 13, .inputs = 1, .optional_inputs = 1, .any_type = true, .moves = true,
      .takes_empty = true, .follows_layout = true, .limits = "`split` is a constant",
      .build = build_split},
     {"Concat", .since_opset = 4, .inputs = 1, .variadic = true, .takes_long_lists = true,
@@ -287,7 +287,7 @@ const loom_onnx_op loom_onnx_slice_ops[] = {
      .build = build_pad},
     {"CenterCropPad", .since_opset = 18, .inputs = 2, .any_type = true, .takes_empty = true,
      .follows_layout = true, .limits = "`shape` is a constant", .build = build_center_crop_pad},
-    {"Trilu", .since_opset = 14, .inputs = 1, .optional_inputs = 1, .any_type = true,
+    {"Trilu", .since_opset = 14, .inputs = 1, .optional_inputs = 1, .any_type = true, .moves = true,
      .takes_empty = true, .follows_layout = true, .build = build_triangle},
     {0},
 };

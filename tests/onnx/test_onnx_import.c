@@ -233,6 +233,25 @@ static void a_constant_of_another_type_may_feed_a_cast(void **state) {
   assert_gives(self, test_model_save(self->model), -3, 4);
 }
 
+static void a_mask_of_bytes_may_be_moved_before_its_cast(void **state) {
+  fixture *self = *state;
+  add_tensor(self, "mask", "2 2", ONNX__TENSOR_PROTO__DATA_TYPE__UINT8, (uint8_t[]){1, 0, 0, 200},
+             4);
+  test_model_integers(self->model, "one", "1", "1");
+  test_model_node(self->model, "top bottom = Split mask num_outputs=2");
+  test_model_node(self->model, "row = Squeeze bottom");
+  test_model_node(self->model, "end = Shape row");
+  test_model_node(self->model, "last = Slice row one end");
+  test_model_node(self->model, "wide = Expand last end");
+  test_model_node(self->model, "factor = Cast wide to=1");
+  test_model_node(self->model, "y = Mul x factor");
+  assert_gives(self, test_model_save(self->model), -400, 600);
+  /* A sum of bytes would have to wrap. */
+  test_model_node(self->model, "twice = Add wide wide");
+  test_model_output(self->model, "twice");
+  assert_refused(self, test_model_save(self->model), "'wide' is uint8");
+}
+
 static void a_sparse_initializer_is_filled_with_zeros(void **state) {
   fixture *self = *state;
   int64_t index = 1, extent = 2;
@@ -345,6 +364,7 @@ int main(void) {
       TEST(unneeded_nodes_and_inputs_do_no_harm),
       TEST(inputs_and_outputs_may_be_empty),
       TEST(a_constant_of_another_type_may_feed_a_cast),
+      TEST(a_mask_of_bytes_may_be_moved_before_its_cast),
       TEST(a_sparse_initializer_is_filled_with_zeros),
       TEST(external_data_comes_only_from_the_models_folder),
       TEST(a_large_broadcast_is_not_stored),
