@@ -10,6 +10,7 @@ enum { BLOCK_ELEMENTS = 256, UNLIKELY_BYTE = 0xa5 };
 
 typedef struct judge {
   loom_exam *exam;
+  double tolerance;
   loom_reference *arbiter; /* made at the first dispute */
   int tensor;
   loom_dtype dtype;
@@ -30,7 +31,7 @@ void loom_check_prepare(const loom_exam *exam) {
 }
 
 static bool agrees(const judge *by, double found, double wanted) {
-  return loom_elements_agree(by->dtype, found, wanted, by->exam->tolerance, by->expected->typical);
+  return loom_elements_agree(by->dtype, found, wanted, by->tolerance, by->expected->typical);
 }
 
 static loom_status wrong_element(const judge *by, int64_t offset, double found, double wanted,
@@ -65,7 +66,7 @@ static loom_status arbitrate(judge *by, int64_t offset, double found, loom_error
 static bool block_agrees(const judge *by, int64_t begin) {
   const float *found = (const float *)by->output + begin;
   const float *wanted = (const float *)by->expected->values + begin;
-  float tolerance = (float)by->exam->tolerance;
+  float tolerance = (float)by->tolerance;
   float typical = (float)by->expected->typical;
   int near = 0;
   for (int i = 0; i < BLOCK_ELEMENTS; i++) {
@@ -158,7 +159,11 @@ static void adopt_output(loom_exam *exam, int tensor) {
 }
 
 loom_status loom_check_outputs(loom_exam *exam, loom_error *error) {
-  judge by = {.exam = exam};
+  return loom_check_outputs_within(exam, exam->tolerance, error);
+}
+
+loom_status loom_check_outputs_within(loom_exam *exam, double tolerance, loom_error *error) {
+  judge by = {.exam = exam, .tolerance = tolerance};
   loom_status status = LOOM_OK;
   for (int t = 0; status == LOOM_OK && t < exam->compute.tensor_count; t++) {
     by.tensor = t;

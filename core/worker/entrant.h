@@ -25,6 +25,8 @@ typedef struct loom_entrant {
 loom_status loom_entrant_load(loom_entrant *entrant, loom_bytes build, loom_store *store,
                               loom_arena *arena, loom_error *error);
 void loom_entrant_unload(loom_entrant *entrant);
+/* The exam's tolerance, or more for code whose method rounds more. */
+double loom_entrant_tolerance(const loom_entrant *entrant);
 /* Calls it once on poisoned outputs and scratch, and judges what it wrote. */
 loom_status loom_entrant_check(loom_entrant *entrant, loom_error *error);
 /* One timed run; gives the time of one call. */

@@ -1,4 +1,4 @@
-/* Draws a task's inputs, and asks the reference for as many output elements as it can afford. */
+/* Asks the reference for as many of a task's output elements as it can afford. */
 #include "worker/exam.h"
 
 #include <math.h>
@@ -6,45 +6,25 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "worker/inputs.h"
 
 enum {
   MIN_SAMPLES = 24, /* a third of them are corners: all eight of an image with channels */
   MAX_SAMPLES = 4096,
   MAX_OVERSPEND = 8, /* times the effort allowed, to reach MIN_SAMPLES */
   MIN_MAGNITUDES = 8,
-  INTEGER_LIMIT = 8,
+  /* After a ReLU, a few samples may all be 0, and would leave no room for rounding. */
+  MIN_NON_ZERO = 4,
+  MAX_OVERSPEND_ON_ZEROS = 32,
 };
 
 static size_t tensor_bytes(const loom_tensor *tensor) {
   return (size_t)loom_stored_count(tensor) * loom_dtype_size(tensor->dtypes[0]);
 }
 
-/* Reals stay away from 0, so that every term of a sum counts. */
-static double draw_element(loom_dtype dtype, double amplitude, bool positive, loom_random *random) {
-  uint64_t bits = loom_random_bits(random);
-  if (dtype == LOOM_BOOL)
-    return (double)(bits & 1);
-  double size = dtype == LOOM_FLOAT32 ? amplitude * (0.5 + (double)(int64_t)(bits >> 11) * 0x1p-54)
-                                      : (double)((bits >> 1) % INTEGER_LIMIT);
-  return size * (1 - 2 * (int)(bits & !positive));
-}
-
-static void draw_inputs(const loom_exam *exam, int draw, bool positive) {
-  /* Sums of products come out near 1, where no activation saturates and hides an error. */
-  double amplitude = pow(loom_longest_reduction(&exam->compute), positive ? -0.5 : -0.25);
-  for (int t = 0; t < exam->compute.tensor_count; t++) {
-    const loom_tensor *tensor = &exam->compute.tensors[t];
-    loom_random random = loom_random_start(exam->seed, (uint64_t)draw * LOOM_MAX_TENSORS + t);
-    int64_t count = loom_is_placeholder(tensor) ? loom_stored_count(tensor) : 0;
-    for (int64_t i = 0; i < count; i++)
-      loom_element_set(tensor->dtypes[0], exam->tensors[t].data, i,
-                       draw_element(tensor->dtypes[0], amplitude, positive, &random));
-  }
-}
-
 typedef struct magnitudes {
   double squares;
-  int64_t count;
+  int64_t count, non_zero;
 } magnitudes;
 
 typedef struct sampler {
@@ -62,6 +42,7 @@ static void expect_element(sampler *from, int tensor, int64_t offset) {
   if (isfinite(value)) {
     from->seen[tensor].squares += value * value;
     from->seen[tensor].count++;
+    from->seen[tensor].non_zero += value != 0;
   }
 }
 
@@ -76,7 +57,9 @@ static void sample_output(sampler *from, int tensor) {
   for (expected->sample_count = 0; !all && expected->sample_count < MAX_SAMPLES;) {
     int64_t before = loom_reference_effort(from->reference);
     bool enough = expected->sample_count >= MIN_SAMPLES;
-    if (before - start > from->effort * (enough ? 1 : MAX_OVERSPEND))
+    int overspend =
+        from->seen[tensor].non_zero < MIN_NON_ZERO ? MAX_OVERSPEND_ON_ZEROS : MAX_OVERSPEND;
+    if (before - start > from->effort * (enough ? 1 : overspend))
       break;
     int64_t offset = loom_choose_sample(shape, expected->sample_count, &random);
     expected->samples[expected->sample_count++] = offset;
@@ -114,7 +97,7 @@ static loom_status sample_outputs(loom_exam *exam, bool positive, loom_error *er
   sampler from = {.exam = exam, .effort = LOOM_EXAM_EFFORT / loom_most(1, outputs * draws)};
   exam->expects_nan = false;
   for (int draw = 0; draw < draws; draw++) {
-    draw_inputs(exam, draw, positive);
+    loom_inputs_draw(exam, draw, positive);
     LOOM_TRY(loom_exam_reference(exam, &from.reference, error));
     for (int t = 0; t < compute->tensor_count; t++)
       if (compute->tensors[t].role == LOOM_ROLE_OUTPUT)

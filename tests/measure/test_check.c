@@ -1,9 +1,11 @@
 /* What the check accepts and refuses, and what a worker keeps between requests. */
 #include <math.h>
+#include <stdlib.h>
 
 #include "base/numbers.h"
 #include "measure/matmul.h"
 #include "worker/check.h"
+#include "worker/entrant.h"
 #include "worker/store.h"
 
 typedef struct size {
@@ -58,6 +60,26 @@ static void any_order_passes_and_a_dropped_term_fails(void **state) {
     loom_exam_destroy(exam);
     loom_arena_clear(&arena);
   }
+}
+
+static void only_winograd_may_round_more_and_it_may_not_drop_a_term(void **state) {
+  size of = {9, 7, 4608}; /* as a 3x3 convolution of 512 channels */
+  loom_arena arena = {0};
+  loom_error error;
+  loom_exam *exam = exam_of(&arena, make_matmul(&arena, of.m, of.n, of.k), 1);
+  loom_build_argument filters = {.kind = LOOM_ARGUMENT_PACKED};
+  loom_entrant entrant = {.exam = exam, .build = {.argument_count = 1, .arguments = &filters}};
+  double direct = loom_entrant_tolerance(&entrant);
+  filters.packing.filter.points = 6;
+  double winograd = loom_entrant_tolerance(&entrant);
+  float *c = multiply(exam, of, 1, false);
+  c[10] += 1e-4F * fmaxf(fabsf(c[10]), (float)exam->expected[2].typical);
+  assert_int_equal(loom_check_outputs_within(exam, direct, &error), LOOM_FAILED);
+  assert_ok(loom_check_outputs_within(exam, winograd, &error), &error);
+  c[10] -= term(exam, of, 10, 0);
+  assert_int_equal(loom_check_outputs_within(exam, winograd, &error), LOOM_FAILED);
+  loom_exam_destroy(exam);
+  loom_arena_clear(&arena);
 }
 
 static void a_slice_is_checked_in_place_and_must_leave_its_gaps_alone(void **state) {
@@ -161,6 +183,26 @@ static void a_gather_is_checked_on_negative_and_excessive_indices(void **state) 
   loom_arena_clear(&arena);
 }
 
+static void indices_range_over_the_axis_that_they_reach(void **state) {
+  static const char text[] =
+      "input[256] :int64; input[256] :int64; constant[1000] :float32; "
+      "stage[256] :int64 = t0(v0); output[256] :float32 = t2(min(999,max(0,t3(v0)))); "
+      "output[256] :int64 = t1(v0)";
+  loom_exam *exam = NULL;
+  loom_error error;
+  assert_ok(loom_exam_create(text, 1, &exam, &error), &error);
+  const int64_t *indices = (const int64_t *)exam->tensors[0].data;
+  const int64_t *others = (const int64_t *)exam->tensors[1].data;
+  int tenths[11] = {0};
+  for (int i = 0; i < 256; i++) {
+    tenths[loom_least(llabs(indices[i]) / 100, 10)]++;
+    assert_in_range(llabs(others[i]), 0, 7);
+  }
+  for (int tenth = 0; tenth <= 10; tenth++)
+    assert_in_range(tenths[tenth], 1, 50);
+  loom_exam_destroy(exam);
+}
+
 static void a_root_gets_inputs_that_it_can_take(void **state) {
   loom_arena arena = {0};
   loom_error error;
@@ -238,6 +280,8 @@ int main(void) {
       cmocka_unit_test(the_first_candidate_must_have_every_corner_and_no_gap),
       cmocka_unit_test(the_reference_overrules_a_wrong_first_candidate),
       cmocka_unit_test(a_gather_is_checked_on_negative_and_excessive_indices),
+      cmocka_unit_test(indices_range_over_the_axis_that_they_reach),
+      cmocka_unit_test(only_winograd_may_round_more_and_it_may_not_drop_a_term),
       cmocka_unit_test(a_root_gets_inputs_that_it_can_take),
       cmocka_unit_test(the_store_drops_the_exam_unused_for_longest),
       cmocka_unit_test(a_reused_buffer_holds_the_packing_that_was_asked_for),
