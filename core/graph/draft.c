@@ -248,7 +248,8 @@ bool loom_draft_commit(loom_draft *draft, loom_layer *layer) {
 uint64_t loom_moved_operands(const loom_layer *layer) {
   uint64_t operands = 0;
   for (int t = 0; t < layer->compute.tensor_count; t++)
-    if (loom_is_placeholder(&layer->compute.tensors[t]) && loom_is_move(layer->edges[t]->writer))
+    if (loom_is_placeholder(&layer->compute.tensors[t]) && loom_is_move(layer->edges[t]->writer) &&
+        !layer->edges[t]->writer->converts)
       operands |= loom_bit(t);
   return operands;
 }

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "graph/outline.h"
 #include "graph/passes.h"
 
 void loom_graph_start(loom_graph *graph, loom_error *error) {
@@ -128,7 +129,7 @@ static void run_passes(loom_graph *graph, loom_pass *const *passes) {
 
 void loom_form_tasks(loom_graph *graph) {
   static loom_pass *const passes[] = {
-      loom_separate_outputs,    loom_apply_layouts,  loom_sink_moves,
+      loom_graph_prune,         loom_apply_layouts,  loom_sink_moves,
       loom_read_through_moves,  loom_fuse_epilogues, loom_merge_projections,
       loom_read_through_moves,  loom_fuse_layers,    loom_share_layers,
       loom_store_through_moves, loom_place_concats,  NULL,
@@ -136,13 +137,9 @@ void loom_form_tasks(loom_graph *graph) {
   run_passes(graph, passes);
 }
 
-loom_status loom_graph_finish(loom_graph *graph, loom_network **network) {
-  static loom_pass *const passes[] = {
-      loom_graph_prune,    loom_fold_batch_norms, loom_hoist_scales,
-      loom_choose_layouts, loom_form_tasks,       NULL,
-  };
+loom_status loom_graph_conclude(loom_graph *graph, loom_network **network) {
   const loom_builder *builder = &graph->builder;
-  run_passes(graph, passes);
+  loom_form_tasks(graph);
   loom_network made = {0};
   if (builder->status == LOOM_OK)
     loom_extract_tasks(graph, &made);
@@ -155,5 +152,18 @@ loom_status loom_graph_finish(loom_graph *graph, loom_network **network) {
   made.arena = graph->arena;
   graph->arena = (loom_arena){0};
   **network = made;
+  return LOOM_OK;
+}
+
+loom_status loom_graph_finish(loom_graph *graph, loom_network **network) {
+  static loom_pass *const passes[] = {
+      loom_graph_prune, loom_fold_batch_norms, loom_hoist_scales, loom_choose_layouts, NULL,
+  };
+  run_passes(graph, passes);
+  LOOM_TRY(graph->builder.status);
+  const loom_outline *outline = loom_outline_take(graph);
+  loom_separate_outputs(graph);
+  LOOM_TRY(loom_graph_conclude(graph, network));
+  (*network)->outline = outline;
   return LOOM_OK;
 }

@@ -46,6 +46,7 @@ struct loom_layer {
   const char *label; /* ours, such as "conv" */
   loom_layer_kind kind;
   loom_layout_rule layout_rule;
+  bool converts; /* a copy that the layout transform has paid for, and that no pass may spare */
   loom_compute compute;
   loom_edge *edges[LOOM_MAX_TENSORS]; /* for each tensor; NULL for an internal stage */
   /* Once layouts are applied, a tensor may have another shape than its edge: it is then that

@@ -50,6 +50,7 @@ typedef struct loom_network {
   int *inputs, *outputs; /* values, by position */
   int64_t workspace_bytes;
   const char *source; /* a JSON object that says where it came from, for the manifest; or NULL */
+  const struct loom_outline *outline; /* NULL unless it can be formed again in other layouts */
 } loom_network;
 
 void loom_network_destroy(loom_network *network);

@@ -14,14 +14,18 @@ void loom_fold_or_append(loom_graph *graph, const loom_layer *layer);
 void loom_fold_batch_norms(loom_graph *graph);
 /* Moves constant scales from a product's two run-time operands to its result. */
 void loom_hoist_scales(loom_graph *graph);
+/* Gives each edge its default layout. */
 void loom_choose_layouts(loom_graph *graph);
+/* Gives each output an edge of its own, which a layer writes in logical order. */
+void loom_separate_outputs(loom_graph *graph);
+
+/* Runs all the steps below. On success the network has taken over the graph's arena. */
+loom_status loom_graph_conclude(loom_graph *graph, loom_network **network);
 
 /* Runs the passes from here to loom_place_concats, after which each layer is one call. They change
  * layers, edges and the list of outputs, but no expression and no constant's elements. A copy of
  * those three, and of each layer's tensors, can thus be run again with other layouts. */
 void loom_form_tasks(loom_graph *graph);
-/* Gives each output an edge of its own, which a layer writes in logical order. */
-void loom_separate_outputs(loom_graph *graph);
 /* From here on, each layer's compute is in stored order. */
 void loom_apply_layouts(loom_graph *graph);
 void loom_sink_moves(loom_graph *graph);

@@ -131,7 +131,7 @@ static void straighten(loom_layer *move, const loom_strided *strided) {
 
 static bool can_dissolve(const loom_layer *move, const loom_strided *strided) {
   const loom_edge *source = move->edges[0];
-  if (!loom_is_in_workspace(source) || !loom_strided_is_bijective(strided))
+  if (move->converts || !loom_is_in_workspace(source) || !loom_strided_is_bijective(strided))
     return false;
   const loom_layer *writer = source->writer;
   const loom_tensor *stored = &writer->compute.tensors[loom_find_edge(writer, source)];

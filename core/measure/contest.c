@@ -13,6 +13,8 @@ enum { FRESH_TIMES = 3, RETIME_RUNS = 3, MAX_DUELS = 3, MIN_PAIRS = 3, MAX_PAIRS
 /* A contender's trial is at most these times the incumbent's and the best trial's. */
 #define NEAR_INCUMBENT_RATIO 1.03
 #define NEAR_BEST_RATIO 1.15
+/* A leader whose trial is further behind the rival is not timed again. */
+#define NEAR_RIVAL_RATIO 1.4
 /* Slow kernels get fewer pairs, so that each side of a duel runs for about this long. */
 #define DUEL_SIDE_MS 40.0
 /* What a duel must show, as the median of its pairs' ratios. */
@@ -44,6 +46,10 @@ static double median_of(const double *values, int count) {
   double sorted[LOOM_MAX_RUNS];
   memcpy(sorted, values, (size_t)count * sizeof *values);
   return loom_median(sorted, (size_t)count);
+}
+
+static double rival_ms(const loom_contest *contest) {
+  return contest->rival_ms > 0 ? contest->rival_ms : INFINITY;
 }
 
 static bool has_time(const loom_entry *entry) {
@@ -174,6 +180,8 @@ static loom_entry *fastest_entry(const umpire *self, loom_entry *const *taken, i
 static loom_status choose_leader(umpire *self, loom_error *error) {
   loom_entry *leader = NULL;
   while (self->leader == NULL && (leader = fastest_entry(self, NULL, 0)) != NULL) {
+    if (leader->result->time_ms > NEAR_RIVAL_RATIO * rival_ms(self->contest))
+      break;
     loom_answer answer;
     LOOM_TRY(ask(self, leader->build, (loom_bytes){0}, pair_count(self, leader->result->time_ms),
                  INFINITY, &answer, error));
@@ -245,7 +253,8 @@ loom_status loom_contest_run(const loom_contest *contest, loom_arena *arena, loo
                  .incumbent = contest->incumbent,
                  .incumbent_ms = contest->incumbent_ms,
                  .scale = 1,
-                 .best_ms = contest->incumbent.data != NULL ? contest->incumbent_ms : INFINITY,
+                 .best_ms =
+                     contest->incumbent.data != NULL ? contest->incumbent_ms : rival_ms(contest),
                  .winner_ratio = WINNING_RATIO};
   loom_status status = hold_trials(&self, error);
   if (status == LOOM_OK && self.incumbent.data == NULL)

@@ -19,6 +19,7 @@ typedef struct loom_contest {
   int max_losses;       /* crashes and timeouts before the first success that end the contest */
   loom_bytes incumbent; /* no data for none */
   double incumbent_ms;
+  double rival_ms; /* as a batch's */
   loom_entry *entries;
   size_t count;
 } loom_contest;

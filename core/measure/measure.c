@@ -207,6 +207,7 @@ static loom_status measure_batch(loom_measurer *measurer, const loom_batch *batc
                           .max_losses = measurer->succeeded ? INT_MAX : MAX_EARLY_LOSSES,
                           .incumbent = jobs[0].build,
                           .incumbent_ms = batch->incumbent_ms,
+                          .rival_ms = batch->rival_ms,
                           .entries = entries,
                           .count = batch->count};
   LOOM_TRY(loom_contest_run(&contest, arena, error));

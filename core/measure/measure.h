@@ -35,7 +35,8 @@ typedef struct loom_batch {
   size_t count;
   const loom_candidate *incumbent; /* the best so far, or NULL */
   double incumbent_ms;             /* its result's time_ms */
-  double deadline;                 /* by loom_clock_seconds; INFINITY for none */
+  double rival_ms; /* if not 0, and with no incumbent: one far slower than this gets a single run */
+  double deadline; /* by loom_clock_seconds; INFINITY for none */
 } loom_batch;
 
 /* Sets results[i] for each candidate, in `arena`; NULL for one that the deadline or an interrupt

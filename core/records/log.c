@@ -17,6 +17,7 @@
 #include "base/file.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define LAYOUTS_FIELD "layouts"
 #define RECORD_OPENING "{\"version\""
 
 struct loom_log {
@@ -52,7 +53,21 @@ static loom_status skip_if_torn(const scanner *scan, const char *text, size_t le
   return LOOM_OK;
 }
 
+static loom_status visit_layouts(scanner *scan, const cJSON *choice, loom_error *error) {
+  scan->saw_record = true;
+  const loom_log_visitor *visitor = scan->visitor;
+  loom_status status =
+      visitor->layouts ? visitor->layouts(visitor->context, choice, error) : LOOM_OK;
+  return status == LOOM_OK ? LOOM_OK
+                           : loom_fail_at(error, status, "%s:%" PRId64, scan->path, scan->line);
+}
+
 static loom_status visit_json(scanner *scan, const cJSON *json, loom_error *error) {
+  const cJSON *choice = cJSON_GetObjectItemCaseSensitive(json, LAYOUTS_FIELD);
+  double version = cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(json, "version"));
+  if (cJSON_IsObject(choice) && version == LOOM_RECORD_VERSION &&
+      !cJSON_HasObjectItem(json, "trace"))
+    return visit_layouts(scan, choice, error);
   loom_arena arena = {0};
   loom_record record;
   loom_status status = loom_record_from_json(json, &arena, &record, error);
@@ -180,20 +195,35 @@ static loom_status write_lines(const loom_log *log, const loom_text *lines, loom
   return LOOM_OK;
 }
 
+/* Clears the lines. */
+static loom_status append_lines(const loom_log *log, loom_text *lines, loom_error *error) {
+  loom_status status = loom_text_status(lines, error);
+  if (status == LOOM_OK && lines->length > 1) {
+    /* Where the file system has no locks, O_APPEND alone must do. */
+    while (flock(log->descriptor, LOCK_EX) != 0 && errno == EINTR)
+      continue;
+    status = write_lines(log, lines, error);
+    flock(log->descriptor, LOCK_UN);
+  }
+  loom_text_clear(lines);
+  return status;
+}
+
 loom_status loom_log_append(loom_log *log, const loom_record *records, size_t count,
                             loom_error *error) {
   loom_text lines = {0};
   loom_text_format(&lines, "\n");
   for (size_t i = 0; i < count; i++)
     add_line(&lines, &records[i]);
-  loom_status status = loom_text_status(&lines, error);
-  if (status == LOOM_OK && count > 0) {
-    /* Where the file system has no locks, O_APPEND alone must do. */
-    while (flock(log->descriptor, LOCK_EX) != 0 && errno == EINTR)
-      continue;
-    status = write_lines(log, &lines, error);
-    flock(log->descriptor, LOCK_UN);
-  }
-  loom_text_clear(&lines);
-  return status;
+  return append_lines(log, &lines, error);
+}
+
+loom_status loom_log_append_layouts(loom_log *log, const cJSON *choice, loom_error *error) {
+  char *text = cJSON_PrintUnformatted(choice);
+  loom_text line = {.failed = !text};
+  if (text)
+    loom_text_format(&line, "\n" RECORD_OPENING ":%d,\"" LAYOUTS_FIELD "\":%s}\n",
+                     LOOM_RECORD_VERSION, text);
+  cJSON_free(text);
+  return append_lines(log, &line, error);
 }

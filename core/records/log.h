@@ -10,6 +10,8 @@ typedef struct loom_log_visitor {
   loom_status (*record)(void *context, const loom_record *record, int64_t line, loom_error *error);
   /* Told of each torn line, which is skipped. May be NULL. */
   void (*warn)(void *context, const char *message);
+  /* The same as `record`, for a line that holds a choice of layouts. May be NULL. */
+  loom_status (*layouts)(void *context, const cJSON *choice, loom_error *error);
 } loom_log_visitor;
 
 /* Visits the records in order, holding one at a time. A missing file, a line that is no record
@@ -26,5 +28,7 @@ void loom_log_close(loom_log *log);
 /* Appends with one write under a lock, so several processes may share a log. */
 loom_status loom_log_append(loom_log *log, const loom_record *records, size_t count,
                             loom_error *error);
+/* Appends a line that holds this object as a choice of layouts. */
+loom_status loom_log_append_layouts(loom_log *log, const cJSON *choice, loom_error *error);
 
 #endif

@@ -1,0 +1,2 @@
+loom_add_test(test_solver loom_transform)
+loom_add_test(test_layouts loom_transform loom_test_models loom_test_compiled)
