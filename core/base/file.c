@@ -7,6 +7,7 @@
 #include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -97,6 +98,23 @@ bool loom_files_are_same(const char *path, const char *other) {
   struct stat a, b;
   return stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
          a.st_ino == b.st_ino;
+}
+
+loom_status loom_folder_make_temporary(const char *parent, loom_arena *arena, char **folder,
+                                       loom_error *error) {
+  const char *variable = parent == NULL ? "TMPDIR: " : "";
+  if (parent == NULL)
+    parent = getenv("TMPDIR");
+  if (parent == NULL || *parent == '\0')
+    parent = "/tmp";
+  char *path = loom_arena_format(arena, "%s/loomtune-XXXXXX", parent);
+  if (path == NULL)
+    return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+  if (mkdtemp(path) == NULL)
+    return loom_fail(error, LOOM_FAILED, "%s%s: cannot write in the folder: %s", variable, parent,
+                     strerror(errno));
+  *folder = path;
+  return LOOM_OK;
 }
 
 void loom_folder_remove(const char *path) {

@@ -2,6 +2,7 @@
 #ifndef LOOM_BASE_FILE_H
 #define LOOM_BASE_FILE_H
 
+#include "base/arena.h"
 #include "base/text.h"
 
 /* Appends the file to `content`. One that cannot be read is LOOM_BAD_INPUT. */
@@ -20,6 +21,9 @@ loom_status loom_fail_to_write(const char *path, int cause, loom_error *error);
 loom_status loom_folder_make(const char *path, loom_error *error);
 /* The same for the folder that holds `path`. */
 loom_status loom_folder_make_parent(const char *path, loom_error *error);
+/* Makes a new folder in `parent`, or in TMPDIR if that is NULL. Its path lies in the arena. */
+loom_status loom_folder_make_temporary(const char *parent, loom_arena *arena, char **folder,
+                                       loom_error *error);
 /* Removes a folder of ours that holds only files. */
 void loom_folder_remove(const char *path);
 

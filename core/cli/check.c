@@ -1,12 +1,16 @@
 /* loomtune check */
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/check_report.h"
 #include "cli/check_source.h"
 #include "cli/instance.h"
 #include "cli/source.h"
+#include "config/choice.h"
 #include "instance/buffers.h"
+#include "transform/draft_module.h"
+#include "transform/dump.h"
 
 /* An expected file is FILE, for the output at its place in the list, or NAME=FILE. */
 static int find_output(const loom_module_info *info, int place, const char **path) {
@@ -71,14 +75,16 @@ static void add_notes(const loom_verdict *verdict, const loom_recalled_source *s
 
 static loom_status run_case(loom_invocation *call, loom_module *module, const loom_case *test,
                             loom_error *error) {
-  loom_recalled_source source;
-  LOOM_TRY(
-      loom_source_recall(call->operands.words[0], &call->config, &call->arena, &source, error));
+  loom_recalled_source source = {.state = LOOM_SOURCE_FOUND, .config = call->config};
+  if (call->dump == NULL) /* else the operand is the source itself */
+    LOOM_TRY(
+        loom_source_recall(call->operands.words[0], &call->config, &call->arena, &source, error));
   loom_originals originals = {.load = load_source, .context = &source};
   loom_verdict verdict;
   loom_status status = loom_module_check(module, test, &originals, &call->arena, &verdict, error);
   loom_originals_clear(&originals);
   LOOM_TRY(status);
+  cJSON_Delete(call->answer); /* of an earlier case, which has passed */
   if (call->config.json)
     call->answer = loom_verdict_json(&verdict, loom_module_describe(module));
   else
@@ -109,9 +115,84 @@ static loom_status check(loom_invocation *call, loom_module *module, loom_buffer
   return run_case(call, module, &test, error);
 }
 
+static loom_status match_ports(loom_invocation *call, const char *kind, const loom_port *ports,
+                               int port_count, const loom_case_tensor *tensors, int count,
+                               loom_error *error) {
+  if (count != port_count)
+    return loom_fail(error, LOOM_BAD_INPUT, "it has %d %ss, but the model has %d", count, kind,
+                     port_count);
+  for (int i = 0; i < count; i++) {
+    const loom_array *array = &tensors[i].array;
+    if (strcmp(tensors[i].name, ports[i].name) != 0 || array->dtype != ports[i].dtype ||
+        !loom_shape_equal(&array->shape, &ports[i].shape))
+      return loom_fail(
+          error, LOOM_BAD_INPUT, "its %s '%s' is %s, but the model has '%s', %s", kind,
+          tensors[i].name, loom_describe_tensor(array->dtype, &array->shape, &call->arena),
+          ports[i].name, loom_describe_tensor(ports[i].dtype, &ports[i].shape, &call->arena));
+  }
+  return LOOM_OK;
+}
+
+static loom_status check_dumped_case(loom_invocation *call, loom_module *module, int index,
+                                     loom_error *error) {
+  const loom_dumped_case *dumped = &call->dump->cases[index];
+  const loom_module_info *info = loom_module_describe(module);
+  if (match_ports(call, "input", info->inputs, info->input_count, dumped->inputs,
+                  dumped->input_count, error) != LOOM_OK ||
+      match_ports(call, "output", info->outputs, info->output_count, dumped->outputs,
+                  dumped->output_count, error) != LOOM_OK)
+    return loom_fail_at(error, LOOM_BAD_INPUT, "%s: test case %d", call->config.model, index);
+  const void **inputs = LOOM_NEW(&call->arena, const void *, info->input_count + 1);
+  loom_array *expected = LOOM_NEW(&call->arena, loom_array, info->output_count + 1);
+  if (inputs == NULL || expected == NULL)
+    return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+  for (int i = 0; i < info->input_count; i++)
+    inputs[i] = dumped->inputs[i].array.data;
+  for (int i = 0; i < info->output_count; i++)
+    expected[i] = dumped->outputs[i].array;
+  loom_case test = {inputs, expected, call->config.tolerance, call->config.effort};
+  return run_case(call, module, &test, error);
+}
+
+static loom_status check_model(loom_invocation *call, const loom_job *job, loom_error *error) {
+  bool has_files = call->config.run_input_count > 0 || call->config.expect_count > 0;
+  if (!has_files && call->dump->case_count == 0)
+    return loom_fail(error, LOOM_BAD_INPUT,
+                     "%s has no test cases: write it with --layout-transform-dump, or give --input "
+                     "and --expect",
+                     call->config.model);
+  loom_module *module = NULL;
+  LOOM_TRY(loom_draft_module_open(job, job->network, &module, error));
+  loom_buffers seeded = {0};
+  loom_status status = has_files ? check(call, module, &seeded, error) : LOOM_OK;
+  for (int i = 0; !has_files && i < call->dump->case_count && status == LOOM_OK; i++)
+    status = check_dumped_case(call, module, i, error);
+  loom_buffers_clear(&seeded);
+  loom_module_close(module);
+  return status;
+}
+
+/* The file takes the place of any source in the config, and is compiled for this machine. */
+static loom_status check_file(loom_invocation *call, loom_error *error) {
+  loom_config *config = &call->config;
+  config->model = call->operands.words[0];
+  config->network = config->workload = config->export = config->log = config->output = NULL;
+  config->notation = NULL;
+  config->layouts = (loom_layout_config){0};
+  if (call->catalog.count == 0)
+    loom_catalog_add_standard(&call->catalog);
+  if (config->target.plugin == NULL)
+    LOOM_TRY(loom_choose(&loom_keys[LOOM_KEY_TARGET], &(loom_entries){.arena = &call->arena},
+                         &call->catalog, &config->target, config, error));
+  return loom_invocation_with_job(call, check_model, error);
+}
+
 static loom_status run(loom_invocation *call, loom_error *error) {
   if (call->config.member_count > 0)
     return loom_fail(error, LOOM_BAD_INPUT, "--network: a module has one network, not 'all'");
+  struct stat operand;
+  if (stat(call->operands.words[0], &operand) == 0 && S_ISREG(operand.st_mode))
+    return check_file(call, error);
   loom_module *module = NULL;
   LOOM_TRY(loom_invocation_open_module(call, &module, error));
   loom_buffers seeded = {0};
@@ -124,11 +205,13 @@ static loom_status run(loom_invocation *call, loom_error *error) {
 const loom_command loom_check_command = {
     .name = "check",
     .summary = "test a module's outputs and layers",
-    .usage = "loomtune check MODULE_DIR [--input NAME=FILE.npy ...] [--expect FILE.npy ...]",
+    .usage =
+        "loomtune check MODULE_DIR|FILE.onnx [--input NAME=FILE.npy ...] [--expect FILE.npy ...]",
     .details = "Compares the outputs with the expected files, and each layer with the reference\n"
                "evaluator. On a mismatch it names the first layer that departs, and exits with 1.\n"
                "With no files it checks the layers on seeded inputs. Name the source only if it\n"
-               "has moved since the module was compiled.",
+               "has moved since the module was compiled. A file from --layout-transform-dump is\n"
+               "compiled, and checked on the cases that it holds.",
     .bit = LOOM_FOR_CHECK,
     .min_operands = 1,
     .max_operands = 1,

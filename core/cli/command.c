@@ -6,7 +6,8 @@
 #include "base/host.h"
 #include "base/suggest.h"
 #include "cli/check_source.h"
-#include "cli/source.h"
+#include "cli/dump.h"
+#include "cli/layouts.h"
 
 loom_status loom_invocation_action(const loom_invocation *call, const char *const *actions,
                                    size_t count, size_t *action, loom_error *error) {
@@ -15,6 +16,27 @@ loom_status loom_invocation_action(const loom_invocation *call, const char *cons
     if (strcmp(actions[*action], given) == 0)
       return LOOM_OK;
   return loom_fail_unknown(error, "action", given, actions, count);
+}
+
+static loom_status work_in_layouts(loom_invocation *call, loom_job *job, loom_layouts *layouts,
+                                   loom_job_function *work, loom_error *error) {
+  const loom_config *config = &call->config;
+  loom_dumped_case recorded;
+  if (config->layouts.dump != NULL)
+    LOOM_TRY(loom_invocation_record_case(call, job, &recorded, error));
+  LOOM_TRY(loom_layouts_choose(call, job, call->dump, layouts, error));
+  if (config->layouts.dump != NULL)
+    LOOM_TRY(
+        loom_invocation_write_dump(call, &layouts->operators, layouts->plan, &recorded, error));
+  bool reports = (call->command & (LOOM_FOR_TUNE | LOOM_FOR_COMPILE)) != 0;
+  if (reports && !config->json)
+    loom_layouts_print(layouts, config);
+  if (layouts->network != NULL)
+    job->network = layouts->network;
+  loom_status status = work(call, job, error);
+  if (reports && call->answer != NULL)
+    cJSON_AddItemToObjectCS(call->answer, "layouts", loom_layouts_json(layouts, config));
+  return status;
 }
 
 loom_status loom_invocation_with_job(loom_invocation *call, loom_job_function *work,
@@ -30,8 +52,11 @@ loom_status loom_invocation_with_job(loom_invocation *call, loom_job_function *w
   loom_target *target = NULL;
   LOOM_TRY(loom_target_open(config->target, &host, &target, error));
   loom_network *network = NULL;
-  call->config.bindings.long_refusal = &call->long_refusal;
-  loom_status status = loom_source_load(config, &network, error);
+  loom_dump dump = {0};
+  call->dump = &dump;
+  loom_status status = loom_layouts_check_flags(config, target, error);
+  if (status == LOOM_OK)
+    status = loom_invocation_load(call, &network, &dump, error);
   if (status == LOOM_OK && config->output != NULL)
     status = loom_source_remember(config, network, error);
   if (status == LOOM_OK) {
@@ -41,8 +66,12 @@ loom_status loom_invocation_with_job(loom_invocation *call, loom_job_function *w
                     .output_path = config->output,
                     .prefix = config->prefix,
                     .observer = loom_display_observer(&call->display)};
-    status = work(call, &job, error);
+    loom_layouts layouts = {0};
+    status = work_in_layouts(call, &job, &layouts, work, error);
+    loom_network_destroy(layouts.network);
   }
+  call->dump = NULL;
+  loom_dump_clear(&dump);
   loom_network_destroy(network);
   loom_target_close(target);
   return status;

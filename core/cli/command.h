@@ -13,13 +13,15 @@
 typedef struct loom_invocation {
   int word_count;
   const char *const *words; /* the whole command line */
+  unsigned command;         /* its LOOM_FOR_ bit */
   double started;           /* by loom_clock_seconds */
   loom_arena arena;
   loom_operands operands;
   loom_catalog catalog;
   loom_config config;
   loom_display display;
-  loom_text long_refusal; /* of a model, where the error holds only part of it */
+  loom_text long_refusal;       /* of a model, where the error holds only part of it */
+  const struct loom_dump *dump; /* of the model, while a job is at work */
   cJSON *answer; /* with --json a command sets this, and prints nothing on standard output */
 } loom_invocation;
 
@@ -43,7 +45,7 @@ loom_status loom_invocation_run(loom_invocation *call, const loom_command *comma
 loom_status loom_invocation_action(const loom_invocation *call, const char *const *actions,
                                    size_t count, size_t *action, loom_error *error);
 
-/* Opens the config's target and source, and passes them to `work` as a job. */
+/* Opens the config's target and source, and chooses layouts, and passes them to `work` as a job. */
 typedef loom_status loom_job_function(loom_invocation *call, const loom_job *job,
                                       loom_error *error);
 loom_status loom_invocation_with_job(loom_invocation *call, loom_job_function *work,

@@ -14,6 +14,10 @@ static void mention_unused_log(loom_invocation *call) {
 }
 
 static loom_status compile_job(loom_invocation *call, const loom_job *job, loom_error *error) {
+  if (job->output_path == NULL) { /* only the dump was wanted */
+    call->answer = call->config.json ? cJSON_CreateObject() : NULL;
+    return LOOM_OK;
+  }
   if (job->log_path == NULL && call->config.network == NULL)
     mention_unused_log(call);
   const volatile sig_atomic_t *interrupted = loom_interrupt_defer();
@@ -46,9 +50,10 @@ static loom_status export_only(loom_invocation *call, loom_error *error) {
 
 static loom_status run(loom_invocation *call, loom_error *error) {
   loom_config *config = &call->config;
-  if (config->output == NULL && config->export != NULL)
+  bool needs_job = config->output != NULL || config->layouts.dump != NULL;
+  if (!needs_job && config->export != NULL)
     return export_only(call, error);
-  if (config->output == NULL)
+  if (!needs_job)
     return loom_fail(error, LOOM_BAD_INPUT, "compile needs --output DIR");
   if (config->log_is_optional && access(config->log, F_OK) != 0 && errno == ENOENT) {
     loom_terminal_print(stderr, "loomtune: note: there is no log %s; using default schedules\n",
@@ -64,9 +69,9 @@ const loom_command loom_compile_command = {
     .usage =
         "loomtune compile [CONFIG.yaml] [--model FILE.onnx | --network NAME | --workload SPEC]\n"
         "                        [--log FILE | --logdir DIR] --output DIR",
-    .details =
-        "Writes a module without benchmarking. Each task gets its best schedule in the log,\n"
-        "or else its default one. With --export, --output may be left out.",
+    .details = "Writes a module. Each task gets its best schedule in the log, or else its default\n"
+               "one. Only --layout-transform benchmarks anything. With --export or\n"
+               "--layout-transform-dump, --output may be left out.",
     .bit = LOOM_FOR_COMPILE,
     .run = run,
 };

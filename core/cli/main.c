@@ -73,6 +73,7 @@ static loom_status check_operands(const loom_command *command, loom_operands *op
 static loom_status run_command(loom_invocation *call, const loom_command *command,
                                loom_error *error) {
   loom_entries entries = {.arena = &call->arena};
+  call->command = command->bit;
   LOOM_TRY(loom_flags_read(command->bit, call->word_count - 2, call->words + 2, &entries,
                            &call->operands, error));
   LOOM_TRY(check_operands(command, &call->operands, error));

@@ -1,4 +1,6 @@
 /* loomtune tasks */
+#include <unistd.h>
+
 #include "cli/command.h"
 
 static loom_status list_task(loom_invocation *call, const loom_network_task *task, int index,
@@ -37,6 +39,12 @@ static loom_status list_tasks(loom_invocation *call, const loom_job *job, loom_e
 }
 
 static loom_status run(loom_invocation *call, loom_error *error) {
+  loom_config *config = &call->config;
+  if (config->log_is_optional && config->logdir == NULL)
+    config->log = NULL;
+  if (config->log != NULL && access(config->log, F_OK) != 0)
+    loom_terminal_print(stderr, "loomtune: note: there is no log %s; using default layouts\n",
+                        config->log);
   return loom_invocation_with_job(call, list_tasks, error);
 }
 
@@ -46,7 +54,7 @@ const loom_command loom_tasks_command = {
     .usage = "loomtune tasks [CONFIG.yaml] [--model FILE.onnx | --network NAME | --workload SPEC] "
              "[FLAGS]",
     .details = "Prints each distinct task: its index, key, weight (how often it is called), FLOPs\n"
-               "and compute DAG.",
+               "and compute DAG. With a log, they are in the layouts that it has chosen.",
     .bit = LOOM_FOR_TASKS,
     .run = run,
 };

@@ -188,6 +188,7 @@ static loom_status drop_overridden(loom_entries *entries, loom_error *error) {
       loom_entries_drop(entries, entry->path, entry);
   bool replaced = false;
   LOOM_TRY(keep_one(entries, LOOM_KEY_LOG, LOOM_KEY_LOGDIR, &replaced, error));
+  LOOM_TRY(keep_one(entries, LOOM_KEY_LAYOUT, LOOM_KEY_LAYOUT_TRANSFORM, &replaced, error));
   static const loom_key_id sources[] = {LOOM_KEY_MODEL, LOOM_KEY_WORKLOAD, LOOM_KEY_NETWORK};
   bool source_replaced = replace_operator(entries);
   for (size_t one = 0; one < LOOM_COUNT(sources); one++) {
@@ -249,7 +250,8 @@ static loom_status choose_plugins(resolver *self, unsigned command, loom_catalog
   }
   for (size_t i = 0; i < LOOM_COUNT(slots); i++) {
     const loom_key *key = &loom_keys[slots[i].id];
-    if (self->given[slots[i].id] || (key->commands & command) != 0)
+    bool times_layouts = slots[i].id == LOOM_KEY_RUNNER && loom_config_transforms(config);
+    if (self->given[slots[i].id] || (key->commands & command) != 0 || times_layouts)
       LOOM_TRY(loom_choose(key, self->entries, catalog, slots[i].choice, config, self->error));
   }
   return LOOM_OK;
@@ -290,6 +292,41 @@ static loom_status gather_expected(const loom_entries *entries, loom_config *con
   bool failed = paths.failed || config->expect == NULL;
   loom_text_clear(&paths);
   return failed ? loom_fail(error, LOOM_NO_MEMORY, "out of memory") : LOOM_OK;
+}
+
+static loom_status gather_layouts(const resolver *self, loom_layout_config *layouts) {
+  const loom_setting *values = self->values;
+  const char *transform = values[LOOM_KEY_LAYOUT_TRANSFORM].text;
+  const char *forced = values[LOOM_KEY_LAYOUT].text;
+  *layouts = (loom_layout_config){
+      .transform = transform,
+      .dump = values[LOOM_KEY_LAYOUT_DUMP].text,
+      .batch_size = values[LOOM_KEY_LAYOUT_BATCH_SIZE].integer,
+      .is_forced = forced != NULL || (transform != NULL && strcmp(transform, "none") == 0),
+      .format = LOOM_NHWC};
+  if (forced != NULL && !loom_format_parse(forced, &layouts->format))
+    return loom_fail(self->error, LOOM_BAD_INPUT,
+                     "%s: layout: expected nchw, nhwc or a block such as nchw8c, not '%s'",
+                     find_last(self->entries, LOOM_KEY_LAYOUT)->place, forced);
+  if (layouts->batch_size > 0 && (transform == NULL || layouts->is_forced))
+    return loom_fail(self->error, LOOM_BAD_INPUT, "%s: needs --layout-transform cpu or cuda",
+                     find_last(self->entries, LOOM_KEY_LAYOUT_BATCH_SIZE)->place);
+  return LOOM_OK;
+}
+
+/* A file may hold keys for other commands, which take no part in the transform. */
+static loom_status settle_layouts(const resolver *self, unsigned command, loom_config *config) {
+  LOOM_TRY(gather_layouts(self, &config->layouts));
+  if ((command & (LOOM_FOR_TUNE | LOOM_FOR_COMPILE)) == 0) {
+    config->layouts = (loom_layout_config){.is_forced = config->layouts.is_forced,
+                                           .format = config->layouts.format};
+    return LOOM_OK;
+  }
+  const loom_entry *input = find_last(self->entries, LOOM_KEY_RUN_INPUT);
+  if (input != NULL && loom_entry_is_flag(input) && config->layouts.dump == NULL)
+    return loom_fail(self->error, LOOM_BAD_INPUT, "%s: needs --layout-transform-dump FILE",
+                     input->place);
+  return LOOM_OK;
 }
 
 static loom_config gather(const resolver *self) {
@@ -352,6 +389,7 @@ loom_status loom_config_resolve_plain(unsigned command, loom_entries *entries,
   LOOM_TRY(take_entries(&self));
   *config = gather(&self);
   LOOM_TRY(gather_expected(entries, config, error));
+  LOOM_TRY(settle_layouts(&self, command, config));
   LOOM_TRY(loom_operator_gather(entries, &config->notation, error));
   if (config->notation != NULL)
     config->workload = config->notation->name;

@@ -4,10 +4,19 @@
 
 #include "config/entries.h"
 #include "graph/bindings.h"
+#include "graph/layout.h"
 #include "loader/catalog.h"
 #include "tune/tune.h"
 
 #define LOOM_DEFAULT_LOGDIR "tmp_logs"
+
+typedef struct loom_layout_config {
+  const char *transform; /* "cpu", "cuda", "none" or NULL */
+  const char *dump;
+  int64_t batch_size; /* 0 when not given */
+  bool is_forced;     /* by `layout`, or by a transform of "none" */
+  loom_format format;
+} loom_layout_config;
 
 /* Paths are as seen from the working directory, and NULL where none was given. */
 typedef struct loom_config {
@@ -22,6 +31,7 @@ typedef struct loom_config {
   int threads;              /* 0 when not given, as is the tuning's `jobs` */
   const char *target_model; /* its -model label, or NULL */
   loom_tuning tuning;
+  loom_layout_config layouts;
   const char *log;      /* given, or made from `logdir` and the source; tuning always has one */
   bool log_is_optional; /* it is named after a built-in network, and need not exist yet */
   const char *logdir, *output, *prefix;
@@ -36,6 +46,11 @@ typedef struct loom_config {
   double tolerance, effort;
   bool json;
 } loom_config;
+
+/* Whether the user has asked for layouts to be benchmarked. */
+static inline bool loom_config_transforms(const loom_config *config) {
+  return config->layouts.transform != NULL && !config->layouts.is_forced;
+}
 
 /* `command` is one LOOM_FOR_ bit. Fills the empty catalog, if the command or an entry calls for
  * a plugin. The config lives in the entries' arena. */

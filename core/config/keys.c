@@ -5,6 +5,7 @@
 
 static const char *const dtypes[] = {"float32", NULL};
 static const char *const networks[] = {"resnet_50", "mobilenet_v2", "bert", "all", NULL};
+static const char *const transforms[] = {"cpu", "cuda", "none", NULL};
 static const char *const schedulers[] = {"gradient", "round-robin", NULL};
 
 const loom_key loom_keys[LOOM_KEY_COUNT] = {
@@ -161,7 +162,7 @@ const loom_key loom_keys[LOOM_KEY_COUNT] = {
                                      "the log of trials, which is resumed and never overwritten"},
                       .flag = "log",
                       .operand = "FILE",
-                      .commands = LOOM_FOR_TUNE | LOOM_FOR_COMPILE},
+                      .commands = LOOM_FOR_SOURCES},
     [LOOM_KEY_LOGDIR] =
         {.option =
              {.name = "logdir",
@@ -170,7 +171,7 @@ const loom_key loom_keys[LOOM_KEY_COUNT] = {
                   "the folder of a log named after the source; tune and --network use tmp_logs"},
          .flag = "logdir",
          .operand = "DIR",
-         .commands = LOOM_FOR_TUNE | LOOM_FOR_COMPILE},
+         .commands = LOOM_FOR_SOURCES},
     [LOOM_KEY_OUTPUT] = {.option = {.name = "output",
                                     .type = LOOM_OPTION_PATH,
                                     .help = "the folder to write the module to"},
@@ -184,13 +185,43 @@ const loom_key loom_keys[LOOM_KEY_COUNT] = {
                          .flag = "prefix",
                          .operand = "NAME",
                          .commands = LOOM_FOR_TUNE | LOOM_FOR_COMPILE},
+    [LOOM_KEY_LAYOUT_TRANSFORM] =
+        {.option = {.name = "layout_transform",
+                    .type = LOOM_OPTION_TEXT,
+                    .choices = transforms,
+                    .help = "benchmark and choose each operator's layout; none keeps the default"},
+         .flag = "layout-transform",
+         .operand = "cpu|cuda|none",
+         .commands = LOOM_FOR_TUNE | LOOM_FOR_COMPILE},
+    [LOOM_KEY_LAYOUT_DUMP] =
+        {.option = {.name = "layout_transform_dump",
+                    .type = LOOM_OPTION_PATH,
+                    .help = "write the model with its layouts, and a test case from --input"},
+         .flag = "layout-transform-dump",
+         .operand = "FILE.onnx",
+         .commands = LOOM_FOR_TUNE | LOOM_FOR_COMPILE},
+    [LOOM_KEY_LAYOUT_BATCH_SIZE] = {.option = {.name = "layout_transform_batch_size",
+                                               .type = LOOM_OPTION_INTEGER,
+                                               .minimum = 1,
+                                               .maximum = 1 << 20,
+                                               .help = "choose the layouts for this batch size"},
+                                    .flag = "layout-transform-batch-size",
+                                    .operand = "N",
+                                    .commands = LOOM_FOR_TUNE | LOOM_FOR_COMPILE},
+    [LOOM_KEY_LAYOUT] = {.option = {.name = "layout",
+                                    .type = LOOM_OPTION_TEXT,
+                                    .help = "use one layout throughout, and benchmark none"},
+                         .flag = "layout",
+                         .operand = "nchw|nhwc|nchw8c",
+                         .commands = LOOM_FOR_SOURCES},
     [LOOM_KEY_RUN_INPUT] = {.option = {.name = "run.input",
                                        .type = LOOM_OPTION_PATH,
                                        .help = "an input's values; one for each input"},
                             .form = LOOM_FORM_MAP,
                             .flag = "input",
                             .operand = "NAME=FILE.npy",
-                            .commands = LOOM_FOR_RUN | LOOM_FOR_CHECK},
+                            .commands =
+                                LOOM_FOR_RUN | LOOM_FOR_CHECK | LOOM_FOR_TUNE | LOOM_FOR_COMPILE},
     [LOOM_KEY_RUN_OUTPUT] = {.option = {.name = "run.output",
                                         .type = LOOM_OPTION_PATH,
                                         .help = "the folder for output_0.npy, output_1.npy, ..."},

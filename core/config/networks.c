@@ -139,6 +139,8 @@ static loom_status settle(const char *network, const loom_config *all, loom_aren
     config->output = inside(&paths, config->output, network);
   if (all != NULL && is_inherited(config->export, all->export))
     config->export = name_export(&paths, config->export, network);
+  if (all != NULL && is_inherited(config->layouts.dump, all->layouts.dump))
+    config->layouts.dump = name_export(&paths, config->layouts.dump, network);
   return paths.status;
 }
 

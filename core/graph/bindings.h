@@ -21,6 +21,9 @@ typedef struct loom_bindings {
   const loom_constant_binding *constants;
   /* If not NULL, gets the whole text of a refusal that is too long for an error. */
   loom_text *long_refusal;
+  /* If not NULL, gets a transformed model's metadata, even if the model is then refused. */
+  loom_text *transform;
+  bool overrides_shapes; /* a shape need not be one that the model declares */
 } loom_bindings;
 
 /* Refuses a negative batch size, and a name that is bound twice or is none of these inputs. */

@@ -5,7 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +13,12 @@
 #include <unistd.h>
 
 #include "onnx/decode.h"
+
+loom_onnx_home loom_onnx_home_of(const char *path, loom_onnx_folders *folders) {
+  (void)snprintf(folders->given, sizeof folders->given, "%s", path);
+  return (loom_onnx_home){dirname(folders->given),
+                          realpath(path, folders->real) != NULL ? dirname(folders->real) : NULL};
+}
 
 /* NULL where the key is absent. */
 static const char *entry(const Onnx__TensorProto *tensor, const char *key) {

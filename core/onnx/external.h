@@ -2,6 +2,8 @@
 #ifndef LOOM_ONNX_EXTERNAL_H
 #define LOOM_ONNX_EXTERNAL_H
 
+#include <limits.h>
+
 #include "loom/base.h"
 #include "onnx.pb-c.h"
 
@@ -11,6 +13,13 @@ typedef struct loom_onnx_home {
   const char *folder;      /* NULL for a model that is no file */
   const char *real_folder; /* of the model's file after all links, or NULL */
 } loom_onnx_home;
+
+typedef struct loom_onnx_folders {
+  char given[PATH_MAX], real[PATH_MAX];
+} loom_onnx_folders;
+
+/* Of a file that has been opened. The home points into `folders`. */
+loom_onnx_home loom_onnx_home_of(const char *path, loom_onnx_folders *folders);
 
 /* Opens the tensor's file, after checking that it holds `size_bytes` for it at `offset`. The
  * caller closes the descriptor. */

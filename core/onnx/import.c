@@ -1,13 +1,9 @@
 /* From a model to a network: its steps, its inputs, their layers, and the passes. */
 #include "onnx/import.h"
 
-#include <libgen.h>
-#include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
-
 #include "base/file.h"
 #include "onnx/build.h"
+#include "onnx/embed.h"
 #include "onnx/inputs.h"
 #include "onnx/ops.h"
 
@@ -53,6 +49,8 @@ static loom_status build_graph(loom_graph *graph, loom_builder *scratch,
   static const loom_bindings none = {0};
   if (bindings == NULL)
     bindings = &none;
+  if (bindings->transform != NULL)
+    LOOM_TRY(loom_onnx_read_transform(model, bindings->transform, scratch->error));
   loom_onnx_steps steps;
   loom_onnx_list_steps(scratch, model, &steps);
   LOOM_TRY(scratch->status);
@@ -104,9 +102,8 @@ static void name_file(loom_text *refusal, const char *path) {
 /* Frees the file's bytes as soon as they are unpacked, so that weights are held at most twice. */
 static loom_status import_file(const char *path, loom_text *file, const loom_bindings *bindings,
                                loom_network **network, loom_error *error) {
-  char given[PATH_MAX], real[PATH_MAX];
-  (void)snprintf(given, sizeof given, "%s", path); /* it was opened, so it fits */
-  loom_onnx_home home = {dirname(given), realpath(path, real) != NULL ? dirname(real) : NULL};
+  loom_onnx_folders folders;
+  loom_onnx_home home = loom_onnx_home_of(path, &folders);
   loom_arena arena = {0};
   const Onnx__ModelProto *model = NULL;
   loom_status status = loom_onnx_decode(file, &arena, &model, error);

@@ -139,7 +139,8 @@ static loom_status bind_input(const binder *state, size_t index, const char *nam
     LOOM_TRY(resolve_shape(state, name, type->shape, &array.shape));
   if (given != NULL && !loom_shape_equal(given, &array.shape))
     return loom_fail(error, LOOM_BAD_INPUT, "--shape differs from the shape of %s", path);
-  LOOM_TRY(check_fit(state, type->shape, &array.shape, path != NULL ? path : "--shape"));
+  if (!state->bindings->overrides_shapes)
+    LOOM_TRY(check_fit(state, type->shape, &array.shape, path != NULL ? path : "--shape"));
   state->edges[index] = loom_graph_edge(state->graph, name, array.dtype, &array.shape);
   LOOM_TRY(state->graph->builder.status);
   state->edges[index]->data = array.data;

@@ -1,5 +1,4 @@
 /* Holds the finals, races their winners' module against the default one, and ships the faster. */
-#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,23 +27,8 @@ typedef struct contestant {
   double median_ms;
 } contestant;
 
-static loom_status make_folder_in(const char *parent, loom_arena *arena, char **folder,
-                                  loom_error *error) {
-  char *path = loom_arena_format(arena, "%s/loomtune-XXXXXX", parent);
-  if (!path)
-    return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
-  if (!mkdtemp(path))
-    return loom_fail(error, LOOM_FAILED, "%s: cannot write in the folder: %s", parent,
-                     strerror(errno));
-  *folder = path;
-  return LOOM_OK;
-}
-
 loom_status loom_run_make_folder(loom_run *run, char **folder, loom_error *error) {
-  const char *parent = getenv("TMPDIR");
-  loom_status status =
-      make_folder_in(parent && *parent ? parent : "/tmp", &run->arena, folder, error);
-  return status == LOOM_OK ? LOOM_OK : loom_fail_at(error, status, "TMPDIR");
+  return loom_folder_make_temporary(NULL, &run->arena, folder, error);
 }
 
 loom_status loom_run_check_output(const loom_run *run, loom_error *error) {
@@ -54,7 +38,7 @@ loom_status loom_run_check_output(const loom_run *run, loom_error *error) {
   loom_arena arena = {0};
   char *probe = NULL;
   bool writable = loom_folder_make(output, error) == LOOM_OK &&
-                  make_folder_in(output, &arena, &probe, error) == LOOM_OK;
+                  loom_folder_make_temporary(output, &arena, &probe, error) == LOOM_OK;
   if (probe)
     rmdir(probe);
   loom_arena_clear(&arena);
