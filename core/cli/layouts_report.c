@@ -62,8 +62,8 @@ void loom_layouts_print(const loom_layouts *layouts, const loom_config *config) 
 
 /* cJSON writes what is not finite as null. */
 static void add_times(cJSON *object, double before_ms, double after_ms) {
-  cJSON_AddNumberToObject(object, "before_ms", before_ms > 0 ? before_ms : NAN);
-  cJSON_AddNumberToObject(object, "after_ms", after_ms > 0 ? after_ms : NAN);
+  cJSON_AddNumberToObject(object, "before_ms", before_ms);
+  cJSON_AddNumberToObject(object, "after_ms", after_ms);
 }
 
 cJSON *loom_layouts_json(const loom_layouts *layouts, const loom_config *config) {
@@ -74,7 +74,8 @@ cJSON *loom_layouts_json(const loom_layouts *layouts, const loom_config *config)
   cJSON_AddStringToObject(json, "origin", layouts->origin);
   cJSON_AddNumberToObject(json, "benchmarks", transform->benchmarks);
   cJSON_AddNumberToObject(json, "seconds", transform->seconds);
-  add_times(json, transform->before_ms, transform->after_ms);
+  bool has_raced = transform->before_ms > 0;
+  add_times(json, has_raced ? transform->before_ms : NAN, has_raced ? transform->after_ms : NAN);
   cJSON_AddNumberToObject(json, "batch_size",
                           layouts->batch_size > 0 ? (double)layouts->batch_size : NAN);
   cJSON_AddNumberToObject(json, "conversions", count_conversions(layouts->network));
@@ -84,8 +85,8 @@ cJSON *loom_layouts_json(const loom_layouts *layouts, const loom_config *config)
   int i = 0;
   for (cJSON *item = list != NULL ? list->child : NULL; item != NULL; item = item->next, i++) {
     bool is_timed = transform->before_operator_ms != NULL;
-    add_times(item, is_timed ? transform->before_operator_ms[i] : 0,
-              is_timed ? transform->after_operator_ms[i] : 0);
+    add_times(item, is_timed ? transform->before_operator_ms[i] : NAN,
+              is_timed ? transform->after_operator_ms[i] : NAN);
   }
   return json;
 }

@@ -2,6 +2,7 @@
 #include "graph/operators.h"
 
 #include "graph/passes.h"
+#include "graph/pattern.h"
 
 static bool is_result(const loom_layer *layer, int tensor) {
   return layer->compute.tensors[tensor].role == LOOM_ROLE_OUTPUT;
@@ -37,14 +38,24 @@ static void fuse_copy(loom_tracing *tracing) {
         layer->edges[t]->value = 1;
 }
 
-/* Gives each layer the first layer of its group. */
-static loom_status find_groups(const loom_outline *outline, int *groups, loom_error *error) {
+static bool has_parts_in_place(const loom_tracing *fused, const loom_layer *layer) {
+  for (int t = 0; t < layer->compute.tensor_count; t++)
+    if (loom_is_placeholder(&layer->compute.tensors[t]) &&
+        fused->edges[loom_edge_number(layer->edges[t])]->home == NULL)
+      return false;
+  return layer->compute.tensor_count > 2 && loom_is_patchwork(loom_last_stage(&layer->compute));
+}
+
+/* Gives each layer the first layer of its group, and says which are concats in place. */
+static loom_status find_groups(const loom_outline *outline, int *groups, bool *placed,
+                               loom_error *error) {
   loom_tracing tracing;
   loom_tracing_start(&tracing, outline, error);
   fuse_copy(&tracing);
   loom_status status = tracing.graph.builder.status;
   for (int i = 0; i < outline->layer_count && status == LOOM_OK; i++) {
     groups[i] = i;
+    placed[i] = has_parts_in_place(&tracing, &outline->layers[i]);
     for (int t = 0; t < outline->layers[i].compute.tensor_count; t++) {
       const loom_edge *edge = operand_of(&outline->layers[i], t);
       if (edge == NULL || edge->writer == NULL)
@@ -129,8 +140,6 @@ static void fill_operators(loom_builder *builder, loom_operators *operators) {
     if (builder->status == LOOM_OK)
       add_layer(operators, index, layer);
   }
-  for (int i = 0; i < operators->count && builder->status == LOOM_OK; i++)
-    operators->items[i].usual = loom_operator_in(&operators->items[i], LOOM_NHWC);
 }
 
 loom_status loom_operators_find(const loom_network *network, loom_arena *arena,
@@ -142,13 +151,19 @@ loom_status loom_operators_find(const loom_network *network, loom_arena *arena,
   loom_builder builder = {.arena = arena, .error = error};
   size_t layer_count = (size_t)outline->layer_count;
   int *groups = loom_builder_alloc(&builder, layer_count, sizeof(int));
+  bool *placed = loom_builder_alloc(&builder, layer_count, sizeof(bool));
   operators->owners = loom_builder_alloc(&builder, layer_count, sizeof(int));
   operators->items = loom_builder_alloc(&builder, layer_count, sizeof(loom_operator));
   operators->leaves = loom_builder_alloc(&builder, (size_t)outline->edge_count, sizeof(bool));
   LOOM_TRY(builder.status);
-  LOOM_TRY(find_groups(outline, groups, error));
+  LOOM_TRY(find_groups(outline, groups, placed, error));
   number_groups(operators, groups);
   fill_operators(&builder, operators);
+  for (int i = 0; i < operators->count && builder.status == LOOM_OK; i++) {
+    loom_operator *item = &operators->items[i];
+    item->usual = loom_operator_in(item, LOOM_NHWC);
+    item->is_placed = item->layer_count == 1 && placed[item->layers[0]->order];
+  }
   return builder.status;
 }
 
@@ -159,6 +174,13 @@ int loom_image_writer(const loom_operators *operators, const loom_edge *image) {
 loom_format loom_image_wanted(const loom_operator *reader, loom_formats formats, int image) {
   return loom_format_fit(image == 0 ? formats.reads : formats.writes,
                          &reader->images[image]->shape);
+}
+
+bool loom_operator_is_free(const loom_operator *item, loom_formats formats) {
+  bool is_free = item->is_placed;
+  for (int i = 0; i < item->image_count; i++)
+    is_free &= loom_image_wanted(item, formats, i) == formats.writes;
+  return is_free;
 }
 
 loom_formats loom_operator_in(const loom_operator *item, loom_format format) {

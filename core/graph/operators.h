@@ -24,6 +24,7 @@ typedef struct loom_operator {
   const loom_edge **images; /* that it takes from outside, and can take in any format */
   const loom_edge *result;  /* the last that it can write in any format, or NULL */
   loom_formats usual;
+  bool is_placed; /* a concat whose parts, in the default layouts, are written into its result */
 } loom_operator;
 
 /* Layers and edges are those of the outline, which is borrowed. */
@@ -42,6 +43,8 @@ loom_status loom_operators_find(const loom_network *network, loom_arena *arena,
 int loom_image_writer(const loom_operators *operators, const loom_edge *image);
 /* In which an operator takes one of its images. */
 loom_format loom_image_wanted(const loom_operator *reader, loom_formats formats, int image);
+/* Whether the operator then has nothing to do, which it cannot show when formed alone. */
+bool loom_operator_is_free(const loom_operator *item, loom_formats formats);
 /* What comes nearest to one format throughout. The model's inputs are read as they are. */
 loom_formats loom_operator_in(const loom_operator *item, loom_format format);
 

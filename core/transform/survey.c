@@ -116,6 +116,10 @@ static loom_status price_way(loom_survey *survey, int index, loom_formats format
   double *measured_ms = survey->measured_ms[index], best_ms = INFINITY;
   for (int other = 0; other < LOOM_MAX_WAYS; other++)
     best_ms = fmin(best_ms, measured_ms[other]);
+  if (loom_operator_is_free(&survey->operators->items[index], formats)) {
+    measured_ms[way] = survey->problem.nodes[index].way_ms[way] = 0;
+    return LOOM_OK;
+  }
   loom_network *network = NULL;
   loom_status formed = loom_operator_form(survey->operators, index, formats, &network, error);
   LOOM_TRY(price(survey, formed, network, isinf(best_ms) ? 0 : best_ms, &measured_ms[way], error));

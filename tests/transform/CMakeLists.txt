@@ -1,2 +1,3 @@
 loom_add_test(test_solver loom_transform)
 loom_add_test(test_layouts loom_transform loom_test_models loom_test_compiled)
+loom_add_test(test_race loom_transform)
