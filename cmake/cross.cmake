@@ -13,6 +13,10 @@ function(loom_add_worker_only)
   foreach(folder base runtime expr schedule lower instance worker)
     add_subdirectory(core/${folder})
   endforeach()
+  if(LOOM_TESTS)
+    add_executable(kernel_server tests/targets/kernel_server.c tests/targets/kernel_run.c)
+    target_link_libraries(kernel_server PRIVATE loom_worker loom_object)
+  endif()
 endfunction()
 
 # The target loom_cross_ARCHITECTURE, if there is a compiler for it.
@@ -30,12 +34,14 @@ function(loom_add_cross_build architecture)
     loom_cross_${architecture}
     SOURCE_DIR ${PROJECT_SOURCE_DIR}
     PREFIX ${PROJECT_BINARY_DIR}/cross/${architecture}
+    BINARY_DIR ${PROJECT_BINARY_DIR}/cross/${architecture}/build
     CMAKE_ARGS --log-level=WARNING --no-warn-unused-cli
                -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=${architecture}
                -DCMAKE_C_COMPILER=${${compiler}} -DCMAKE_C_FLAGS= -DCMAKE_EXE_LINKER_FLAGS=
                -DCMAKE_MODULE_LINKER_FLAGS= -DCMAKE_C_COMPILER_LAUNCHER=${CMAKE_C_COMPILER_LAUNCHER}
                -DCMAKE_BUILD_TYPE=Release -DCMAKE_C_FLAGS_RELEASE=-O2
-               -DLOOM_WERROR=${LOOM_WERROR} -DLOOM_WORKER_FOR=${LOOM_PARTS_DIR}
+               -DLOOM_WERROR=${LOOM_WERROR} -DLOOM_TESTS=${LOOM_TESTS}
+               -DLOOM_WORKER_FOR=${LOOM_PARTS_DIR}
     BUILD_ALWAYS ON
     INSTALL_COMMAND "")
 endfunction()

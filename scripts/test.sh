@@ -10,5 +10,6 @@ if ((EUID == 0)); then
   install_packages iproute2 openssh-client slurm-client
 fi
 
+install_packages qemu-user
 scripts/setup.sh -DLOOM_TESTS=ON "$@"
 ctest --test-dir "$build_dir" --parallel "$(nproc)" --output-on-failure --no-tests=error

@@ -55,6 +55,8 @@ loom_status loom_invocation_with_job(loom_invocation *call, loom_job_function *w
   loom_dump dump = {0};
   call->dump = &dump;
   loom_status status = loom_layouts_check_flags(config, target, error);
+  if (status == LOOM_OK && config->target_host.plugin != NULL)
+    status = loom_target_set_driver(target, config->target_host, error);
   if (status == LOOM_OK)
     status = loom_invocation_load(call, &network, &dump, error);
   if (status == LOOM_OK && config->output != NULL)

@@ -97,9 +97,11 @@ static loom_status show_record(void *context, const loom_record *record, int64_t
     loom_terminal_print(stdout, "%s%s:%" PRId64 ": %s, key %s, ", self->listed++ == 0 ? "" : "\n",
                         self->path, line, record->name, record->key);
     print_result(&record->result);
-    loom_terminal_print(stdout, "\n%s on %s, threads %d, timing %s\n\nsteps:\n%s\nloop nest:\n%s",
-                        record->target, record->hardware, record->threads, record->timing,
-                        record->trace, loom_text_string(&nest));
+    loom_terminal_print(stdout,
+                        "\n%s%s%s on %s, threads %d, timing %s\n\nsteps:\n%s\nloop nest:\n%s",
+                        record->target, record->host_target ? ", host target " : "",
+                        record->host_target ? record->host_target : "", record->hardware,
+                        record->threads, record->timing, record->trace, loom_text_string(&nest));
   }
   loom_text_clear(&nest);
   return status;

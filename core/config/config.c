@@ -238,7 +238,8 @@ static loom_status choose_plugins(resolver *self, unsigned command, loom_catalog
                {LOOM_KEY_STRATEGY, &config->tuning.strategy},
                {LOOM_KEY_COST_MODEL, &config->tuning.cost_model},
                {LOOM_KEY_RUNNER, &config->tuning.runner}};
-  bool needed = (command & loom_keys[LOOM_KEY_PLUGIN_PATHS].commands) != 0;
+  bool needed = (command & loom_keys[LOOM_KEY_PLUGIN_PATHS].commands) != 0 ||
+                self->given[LOOM_KEY_TARGET_HOST];
   for (size_t i = 0; i < LOOM_COUNT(slots); i++)
     needed = needed || self->given[slots[i].id];
   if (!needed)
@@ -254,7 +255,11 @@ static loom_status choose_plugins(resolver *self, unsigned command, loom_catalog
     if (self->given[slots[i].id] || (key->commands & command) != 0 || times_layouts)
       LOOM_TRY(loom_choose(key, self->entries, catalog, slots[i].choice, config, self->error));
   }
-  return LOOM_OK;
+  if (!self->given[LOOM_KEY_TARGET_HOST])
+    return LOOM_OK;
+  /* The threads and the label of a log are the target's alone. */
+  return loom_choose(&loom_keys[LOOM_KEY_TARGET_HOST], self->entries, catalog, &config->target_host,
+                     &(loom_config){0}, self->error);
 }
 
 static loom_tuning gather_tuning(const loom_setting *values) {

@@ -28,6 +28,7 @@ typedef struct loom_config {
   const char *export, *dtype;
   loom_bindings bindings;
   loom_choice target;       /* as with the tuning's: empty unless named, or needed by the command */
+  loom_choice target_host;  /* empty unless named */
   int threads;              /* 0 when not given, as is the tuning's `jobs` */
   const char *target_model; /* its -model label, or NULL */
   loom_tuning tuning;

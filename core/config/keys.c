@@ -74,6 +74,16 @@ const loom_key loom_keys[LOOM_KEY_COUNT] = {
          .flag = "target",
          .operand = "STRING",
          .commands = LOOM_FOR_SOURCES},
+    [LOOM_KEY_TARGET_HOST] =
+        {.option = {.name = "target_host",
+                    .type = LOOM_OPTION_TEXT,
+                    .help =
+                        "the CPU that drives the target, as in 'llvm -mtriple=aarch64-linux-gnu'"},
+         .form = LOOM_FORM_PLUGIN,
+         .kind = LOOM_PLUGIN_TARGET,
+         .flag = "target-host",
+         .operand = "STRING",
+         .commands = LOOM_FOR_SOURCES},
     [LOOM_KEY_THREADS] = {.option = {.name = "target.threads",
                                      .type = LOOM_OPTION_INTEGER,
                                      .minimum = 1,

@@ -2,6 +2,7 @@
 #include "loader/target.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "loader/sized.h"
 
@@ -57,9 +58,26 @@ loom_status loom_target_open(loom_choice choice, const loom_hardware *host, loom
   return LOOM_OK;
 }
 
+loom_status loom_target_set_driver(loom_target *target, loom_choice choice, loom_error *error) {
+  loom_status status = loom_target_open(choice, &target->host, &target->driver, error);
+  if (status != LOOM_OK)
+    return loom_fail_at(error, status, "the host target");
+  /* A CPU's needs start with its architecture. */
+  const char *own = target->info.needs, *driver = target->driver->info.needs;
+  size_t length = strcspn(own, ",");
+  if (target->hardware.family == LOOM_HARDWARE_CPU &&
+      (strcspn(driver, ",") != length || strncmp(own, driver, length) != 0))
+    return loom_fail(error, LOOM_BAD_INPUT,
+                     "the host target '%s' cannot call code for '%s'; to compile for another CPU, "
+                     "give it as --target",
+                     target->driver->info.identity, target->info.identity);
+  return LOOM_OK;
+}
+
 void loom_target_close(loom_target *target) {
   if (target == NULL)
     return;
+  loom_target_close(target->driver);
   target->choice.plugin->target.destroy(target->self);
   free(target);
 }

@@ -7,14 +7,18 @@
 typedef struct loom_target {
   loom_choice choice;
   void *self;
-  loom_hardware host;     /* as passed to the plugin */
-  loom_hardware hardware; /* as the plugin describes it, checked */
-  loom_target_info info;  /* our copy */
+  loom_hardware host;         /* as passed to the plugin */
+  loom_hardware hardware;     /* as the plugin describes it, checked */
+  loom_target_info info;      /* our copy */
+  struct loom_target *driver; /* the host target, or NULL */
 } loom_target;
 
 /* Borrows the choice's plugin and options until the target is closed. */
 loom_status loom_target_open(loom_choice choice, const loom_hardware *host, loom_target **target,
                              loom_error *error);
+/* Names the CPU that drives the target. A CPU target drives itself, so it takes only a host target
+ * of its own architecture. */
+loom_status loom_target_set_driver(loom_target *target, loom_choice choice, loom_error *error);
 void loom_target_close(loom_target *target);
 
 #endif

@@ -32,15 +32,19 @@ bool loom_cpu_has(const char *name, size_t length) {
   return false;
 }
 
+/* The state is FPCR, with the exception flags of FPSR above it. */
 loom_float_state loom_cpu_flush_subnormals(void) {
-  loom_float_state state = 0;
-  __asm__ volatile("mrs %0, fpcr" : "=r"(state));
+  uint64_t control = 0, flags = 0;
+  __asm__ volatile("mrs %0, fpcr\nmrs %1, fpsr" : "=r"(control), "=r"(flags));
   loom_cpu_restore(FPCR_FLUSH_TO_ZERO);
-  return state;
+  return control | flags << 32;
 }
 
 void loom_cpu_restore(loom_float_state state) {
-  __asm__ volatile("msr fpcr, %0" : : "r"(state) : "memory");
+  __asm__ volatile("msr fpcr, %0\nmsr fpsr, %1"
+                   :
+                   : "r"(state & UINT32_MAX), "r"(state >> 32)
+                   : "memory");
 }
 
 /* `yield` takes no time on a core with one thread; this waits about as long as x86's `pause`. */

@@ -80,6 +80,7 @@ loom_record loom_run_record(const loom_run *run, const loom_run_task *task) {
                        .name = task->name,
                        .expression = loom_task_text(task->task),
                        .target = target->info.identity,
+                       .host_target = target->driver != NULL ? target->driver->info.identity : NULL,
                        .hardware = target->hardware.name,
                        .threads = target->hardware.threads,
                        .timing = run->timing};

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "cli/fixture.h"
 #include "records/log.h"
+#include "runtime/cpu.h"
 
 #define MATMUL "--workload", "matmul:m=7,n=33,k=19"
 
@@ -82,9 +83,9 @@ static void the_latency_is_printed_although_the_default_schedule_failed(void **s
 
 static void code_for_a_cpu_that_is_not_here_compiles_but_never_runs(void **state) {
   fixture *f = *state;
-  const char *target = "--target=llvm -model=platinum-8124m -mcpu=skylake-avx512";
+  const char *target = "--target=llvm-x86 -model=platinum-8124m -mcpu=skylake-avx512";
   run(f, 0, WORDS("compile", MATMUL, target, "--output=m"));
-  if (__builtin_cpu_supports("avx512f"))
+  if (loom_cpu_lacks("avx512f", NULL) == NULL || loom_cpu_lacks("x86_64", NULL) != NULL)
     skip();
   const char *const *commands[] = {WORDS("tune", MATMUL, target), WORDS("bench", "m"),
                                    WORDS("run", "m", "--output=o")};

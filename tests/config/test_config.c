@@ -63,7 +63,7 @@ static const loom_config *accept(fixture *f, const char *yaml, const char *const
 
 static void a_source_alone_gets_the_default_pipeline(void **state) {
   const loom_config *config = accept(*state, "", FLAGS("--model", "nets/r50.onnx"));
-  assert_string_equal(config->target.plugin->about.name, "llvm-x86");
+  assert_string_equal(config->target.plugin->about.name, NATIVE_TARGET);
   assert_string_equal(config->tuning.strategy.plugin->about.name, "evolutionary");
   assert_string_equal(config->tuning.cost_model.plugin->about.name, "xgboost");
   assert_string_equal(config->tuning.runner.plugin->about.name, "local");
@@ -128,6 +128,17 @@ static void a_target_string_sets_options_and_threads(void **state) {
   assert_string_equal(loom_options_text(config->target.options, "mcpu"), "skylake-avx512");
   assert_int_equal(config->threads, 8);
   assert_int_equal(accept(*state, yaml, FLAGS("--threads=1", "--target", string))->threads, 1);
+}
+
+static void a_host_target_is_optional_and_leaves_the_threads_alone(void **state) {
+  assert_null(accept(*state, SOURCE, FLAGS("--seed=1"))->target_host.plugin);
+  const char *yaml = SOURCE "target_host: {name: aarch64, mcpu: carmel}\n";
+  const loom_config *config = accept(*state, yaml, FLAGS("--seed=1"));
+  assert_string_equal(loom_options_text(config->target_host.options, "mcpu"), "carmel");
+  config = accept(*state, SOURCE,
+                  FLAGS("--target-host", "llvm -mtriple=aarch64-linux-gnu -num-cores=8"));
+  assert_string_equal(config->target_host.plugin->about.name, "aarch64");
+  assert_int_equal(config->threads, 0);
 }
 
 static void files_are_read_as_editors_save_them(void **state) {
@@ -235,7 +246,7 @@ static void a_bad_file_is_refused_with_line_and_cause(void **state) {
        "a.yaml:3: runner local: unknown option 'timeuot'; the nearest is 'timeout'"},
       {"target: {thraeds: 1}", "the nearest is 'threads'"},
       {"target: llvm -mcup=x",
-       "a.yaml:2: target llvm-x86: unknown option 'mcup'; the nearest is 'mcpu'"},
+       "a.yaml:2: target " NATIVE_TARGET ": unknown option 'mcup'; the nearest is 'mcpu'"},
       {"target: llvm -mtriple=sparc-sun", "a.yaml:2: no target serves"},
       {"cost_model: {name: random, depth: 1}", "a.yaml:2: cost_model random: unknown option"},
       {"scheduler: gradeint",
@@ -313,6 +324,7 @@ int main(void) {
       TEST(shapes_merge_by_name),
       TEST(only_another_plugin_drops_the_files_options),
       TEST(a_target_string_sets_options_and_threads),
+      TEST(a_host_target_is_optional_and_leaves_the_threads_alone),
       TEST(files_are_read_as_editors_save_them),
       TEST(the_ready_pipelines_are_valid),
       TEST(a_network_names_its_log_after_the_targets_model),

@@ -86,7 +86,7 @@ static loom_status emit_module(void *self, const loom_module_spec *spec, loom_er
 
 static const loom_option *const options[] = {
     LOOM_OPTION(.name = "script", .type = LOOM_OPTION_TEXT, .help = "a file of words"),
-    LOOM_OPTION(.name = "needs", .type = LOOM_OPTION_TEXT, .fallback = "x86_64",
+    LOOM_OPTION(.name = "needs", .type = LOOM_OPTION_TEXT, .fallback = NATIVE_ARCHITECTURE,
                 .help = "CPU features"),
     NULL,
 };

@@ -143,7 +143,7 @@ static void each_fault_is_a_result_and_the_batch_goes_on(void **state) {
 
 static void real_code_passes_with_cold_weights(void **state) {
   fixture *f = *state;
-  f->target_choice = choose(f, X86_TARGET, NULL, &f->target_options);
+  f->target_choice = choose(f, CPU_TARGET, NULL, &f->target_options);
   f->settings.weights_are_cold = true;
   measure(f, "", 2);
   assert_outcome(f->results[0], LOOM_OUTCOME_OK, NULL);
@@ -254,7 +254,7 @@ static void an_interrupt_cuts_off_a_hanging_kernel(void **state) {
 
 static void a_feature_that_the_cpu_lacks_is_refused_at_once(void **state) {
   fixture *f = *state;
-  set(f, f->target_options, "needs", "x86_64,avx9000");
+  set(f, f->target_options, "needs", NATIVE_ARCHITECTURE ",avx9000");
   assert_int_equal(start(f), LOOM_UNSUPPORTED);
   assert_contains(f->error.text, "cannot benchmark code for scripted");
   assert_contains(f->error.text, "CPU lacks avx9000");

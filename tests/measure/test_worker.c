@@ -45,7 +45,7 @@ static int set_up(void **state) {
   write_transposed_build(f);
   f->request = (loom_request){
       .executor = "cpu",
-      .needs = "x86_64",
+      .needs = NATIVE_ARCHITECTURE,
       .threads = 3,
       .compute_text = canonical_text(&f->arena, make_matmul(&f->arena, ROWS, COLUMNS, DEPTH)),
       .timing = {.calls = 1, .runs = 4, .rival_ms = INFINITY, .limit_ms = INFINITY},

@@ -83,7 +83,7 @@ static void open_target(fixture *self) {
   loom_error *error = &self->error;
   loom_catalog catalog = {.arena = &self->arena};
   loom_catalog_add_standard(&catalog);
-  const loom_loaded_plugin *plugin = loom_catalog_find(&catalog, LOOM_PLUGIN_TARGET, "llvm-x86");
+  const loom_loaded_plugin *plugin = loom_catalog_find(&catalog, LOOM_PLUGIN_TARGET, NATIVE_TARGET);
   assert_non_null(plugin);
   loom_options *options = NULL;
   assert_ok(

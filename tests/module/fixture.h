@@ -28,7 +28,7 @@ int fixture_teardown(void **state);
 
 /* The scale decides the code, and the seed the weights. */
 void fixture_build(fixture *self, float scale, uint64_t seed);
-/* llvm-x86, opened on first use. */
+/* This machine's target, opened on first use. */
 loom_target *fixture_target(fixture *self);
 void fixture_write(fixture *self, const char *prefix, const char *folder);
 const char *fixture_path(fixture *self, const char *folder, const char *name);

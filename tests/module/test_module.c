@@ -105,7 +105,7 @@ static void damaged_files_are_refused_by_name(void **state) {
 
 static void a_module_for_another_cpu_is_refused(void **state) {
   fixture *self = *state;
-  fixture_target(self)->info.needs = "x86_64,warp9";
+  fixture_target(self)->info.needs = NATIVE_ARCHITECTURE ",warp9";
   fixture_write(self, "model", self->folder);
   assert_refused(self, LOOM_UNSUPPORTED, "this CPU lacks warp9");
 }

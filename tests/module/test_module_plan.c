@@ -76,7 +76,7 @@ static loomrt_code bind_network(fixture *self, const char *needs, const char *we
 static void packed_weights_and_scratch_reach_their_kernels(void **state) {
   fixture *self = *state;
   const char *weights = fixture_path(self, self->root, "weights");
-  loomrt_code code = bind_network(self, "x86_64", weights);
+  loomrt_code code = bind_network(self, NATIVE_ARCHITECTURE, weights);
   loomrt_instance *instance = NULL;
   assert_int_equal(loomrt2_create(&code, weights, NULL, &instance), LOOMRT_OK);
   const float *x = self->weights + 3;
@@ -112,9 +112,9 @@ static int try_create(const loomrt_code *code, const char *weights, const loomrt
 static void each_failure_has_its_status(void **state) {
   fixture *self = *state;
   const char *weights = fixture_path(self, self->root, "weights");
-  loomrt_code code = bind_network(self, "x86_64,warp9", weights);
+  loomrt_code code = bind_network(self, NATIVE_ARCHITECTURE ",warp9", weights);
   assert_int_equal(try_create(&code, weights, NULL), 1);
-  assert_contains(loomrt2_error_text(&code, 1), "needs: x86_64,warp9");
+  assert_contains(loomrt2_error_text(&code, 1), "needs: " NATIVE_ARCHITECTURE ",warp9");
 
   code = bind_network(self, "", weights);
   loomrt_options options = {.size = sizeof options, .threads = -1};

@@ -10,7 +10,7 @@ loom_add_test(test_onnx_errors loom_test_models)
 add_library(loom_test_compiled STATIC ../support/compiled.c)
 target_include_directories(loom_test_compiled PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(loom_test_compiled PUBLIC loom_tune PkgConfig::CMOCKA)
-add_dependencies(loom_test_compiled llvm-x86)
+add_dependencies(loom_test_compiled ${LOOM_NATIVE_TARGET})
 loom_sanitize(loom_test_compiled)
 
 loom_add_test(test_onnx_import loom_test_models loom_test_compiled)

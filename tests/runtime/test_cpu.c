@@ -2,6 +2,7 @@
 #include "runtime/cpu.h"
 #include "support/test.h"
 
+#ifdef __x86_64__
 #define assert_agrees(name)                                                                        \
   assert_int_equal(loom_cpu_lacks(name, NULL) == NULL, __builtin_cpu_supports(name) != 0)
 
@@ -27,15 +28,22 @@ static void features_are_found_as_the_compiler_finds_them(void **state) {
   assert_agrees("avx512vbmi2");
   assert_agrees("avx512vnni");
 }
+#else
+static void features_are_found_as_the_compiler_finds_them(void **state) {
+  (void)state;
+  assert_null(loom_cpu_lacks("neon", NULL)); /* which this test was compiled for */
+  assert_non_null(loom_cpu_lacks("x86_64", NULL));
+}
+#endif
 
 static void the_first_lacking_entry_is_named(void **state) {
   (void)state;
-  const char *needs = "x86_64,warp9,aarch64";
+  const char *needs = NATIVE_ARCHITECTURE ",warp9,warp10";
   size_t length = 0;
-  assert_ptr_equal(loom_cpu_lacks(needs, &length), needs + strlen("x86_64,"));
+  assert_ptr_equal(loom_cpu_lacks(needs, &length), needs + strlen(NATIVE_ARCHITECTURE ","));
   assert_int_equal(length, strlen("warp9"));
   assert_null(loom_cpu_lacks("", NULL));
-  assert_null(loom_cpu_lacks("x86_64", NULL));
+  assert_null(loom_cpu_lacks(NATIVE_ARCHITECTURE, NULL));
   assert_non_null(loom_cpu_lacks("x86", NULL));
 }
 

@@ -1,5 +1,6 @@
 /* The thread pool, with kernels that watch how they are called. */
 #include <dirent.h>
+#include <fenv.h>
 #include <float.h>
 #include <pthread.h>
 #include <sched.h>
@@ -7,7 +8,6 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
-#include <xmmintrin.h>
 
 #include "base/arena.h"
 #include "runtime/pool.h"
@@ -169,12 +169,17 @@ static void threads_keep_to_the_mask_and_the_caller_gets_its_own_back(void **sta
 static void the_callers_rounding_and_flags_come_back(void **state) {
   (void)state;
   loom_pool *pool = loom_pool_create(MEETING_THREADS, SCRATCH_BYTES);
-  unsigned usual = _mm_getcsr(), odd = _MM_MASK_MASK | _MM_ROUND_UP | _MM_EXCEPT_DIV_ZERO;
-  _mm_setcsr(odd);
+  fenv_t usual;
+  fegetenv(&usual);
+  fesetround(FE_UPWARD);
+  feraiseexcept(FE_DIVBYZERO);
   hold_meeting(pool, &(meeting){0});
-  unsigned after = _mm_getcsr();
-  _mm_setcsr(usual);
-  assert_int_equal(after, odd);
+  volatile float one = 1, tiny = 0x1p-140F;
+  volatile float sum = one + tiny;
+  int raised = fetestexcept(FE_DIVBYZERO);
+  fesetenv(&usual);
+  assert_true(sum > 1); /* neither flushed nor rounded to nearest */
+  assert_int_equal(raised, FE_DIVBYZERO);
   loom_pool_destroy(pool);
 }
 

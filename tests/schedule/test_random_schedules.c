@@ -8,11 +8,9 @@
 #include "expr/reference.h"
 #include "lower/lower.h"
 #include "random.h"
-#include "runtime/cpu.h"
 #include "schedule/trace.h"
 #include "space/task.h"
 #include "targets/fixture.h"
-#include "worker/cpu/object.h"
 
 static int first_seed = 0;
 static int seed_count = 150;
@@ -64,19 +62,17 @@ static void bind_arguments(fixture *f, const example *e, const loom_program *pro
 static void run_program(fixture *f, const loom_program *program) {
   const void *code = NULL;
   size_t size_bytes = 0;
-  loom_object *object = NULL;
   assert_ok(f->target->choice.plugin->target.build(f->target->self, program, &code, &size_bytes,
                                                    &f->error),
             &f->error);
-  assert_ok(loom_object_open(code, size_bytes, &object, &f->error), &f->error);
-  void *scratch = data_of(f, argument(f, LOOM_BOOL, program->thread_scratch_bytes + 64));
-  for (int k = 0; k < program->kernel_count; k++) {
-    for (int64_t part = program->kernels[k].part_count - 1; part >= 0; part--) {
-      memset(scratch, 0xff, program->thread_scratch_bytes + 64);
-      loom_object_kernel(object, k)(f->data, part, part + 1, (char *)scratch + 64);
-    }
-  }
-  loom_object_close(object);
+  size_t count = 0;
+  for (int k = 0; k < program->kernel_count; k++)
+    count += program->kernels[k].part_count;
+  kernel_call *calls = LOOM_NEW(&f->arena, kernel_call, count + 1), *next = calls;
+  for (int k = 0; k < program->kernel_count; k++)
+    for (int64_t part = program->kernels[k].part_count - 1; part >= 0; part--)
+      *next++ = (kernel_call){k, part, part + 1};
+  run_kernels(f, &(kernel_run){{code, size_bytes}, program->thread_scratch_bytes, count, calls});
 }
 
 static void explain(const example *e, const char *trace, const loom_program *program) {
@@ -129,14 +125,9 @@ static bool check_trace(fixture *f, example *e, const char *trace) {
   return true;
 }
 
-static void skip_unless_it_runs_here(const fixture *f) {
-  if (loom_cpu_lacks(f->target->info.needs, NULL) != NULL)
-    skip();
-}
-
 static void random_traces_equal_the_reference(void **state) {
   fixture *f = *state;
-  skip_unless_it_runs_here(f);
+  skip_unless_it_can_run(f);
   int checked = 0;
   int uses[LOOM_STEP_KIND_COUNT] = {0};
   for (int seed = first_seed; seed < first_seed + seed_count; seed++) {
@@ -186,7 +177,7 @@ static bool check_the_rules(fixture *f, example *e, int variant) {
 
 static void the_rules_traces_equal_the_reference(void **state) {
   fixture *f = *state;
-  skip_unless_it_runs_here(f);
+  skip_unless_it_can_run(f);
   for (int seed = first_seed; seed < first_seed + seed_count / 2; seed++) {
     example e;
     make_example(f, seed, NULL, &e);
@@ -234,6 +225,7 @@ static void the_rules_traces_of_larger_operators_equal_the_reference(void **stat
       "output[45,197] :float32 = mul(t2(v0,v1),t3(v0))",
   };
   fixture *f = *state;
+  skip_unless_it_can_run(f);
   for (size_t i = 0; i < LOOM_COUNT(operators); i++) {
     example e;
     make_example(f, first_seed + (int)i, operators[i], &e);
@@ -321,6 +313,9 @@ int main(int argc, char **argv) {
       TEST_ON(the_rules_traces_equal_the_reference, "haswell"),
       TEST_ON(the_rules_traces_equal_the_reference, "skylake-avx512"),
       TEST(the_rules_traces_of_larger_operators_equal_the_reference),
+      TEST_ON_ARM(random_traces_equal_the_reference, "cortex-a72"),
+      TEST_ON_ARM(the_rules_traces_equal_the_reference, "cortex-a53"),
+      TEST_ON_ARM(the_rules_traces_of_larger_operators_equal_the_reference, "neoverse-n1"),
       TEST(winograd_equals_the_reference_under_any_later_steps),
       TEST(canonical_text_reads_back_as_the_same_expression),
   };

@@ -21,7 +21,7 @@ test_compiler *test_compiler_create(void) {
   assert_non_null(compiler->folder);
   loom_catalog catalog = {.arena = arena};
   loom_catalog_add_standard(&catalog);
-  const loom_loaded_plugin *plugin = loom_catalog_find(&catalog, LOOM_PLUGIN_TARGET, "llvm-x86");
+  const loom_loaded_plugin *plugin = loom_catalog_find(&catalog, LOOM_PLUGIN_TARGET, NATIVE_TARGET);
   assert_non_null(plugin);
   loom_error error;
   loom_options *options = NULL;

@@ -1,4 +1,4 @@
-/* Takes a model through import, scheduling, the x86 target and a module's folder. */
+/* Takes a model through import, scheduling, the target and a module's folder. */
 #include "support/compiled_model.h"
 
 #include <math.h>

@@ -1,13 +1,20 @@
-add_library(target_fixture STATIC fixture.c)
+add_library(target_fixture STATIC fixture.c kernel_run.c)
 target_include_directories(target_fixture PUBLIC ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(target_fixture PUBLIC loom_loader loom_expr loom_object loom_runtime m
+target_link_libraries(target_fixture PUBLIC loom_loader loom_expr loom_object loom_runtime
+                      loom_worker m
                       PRIVATE PkgConfig::CMOCKA)
 loom_sanitize(target_fixture)
-add_dependencies(target_fixture llvm-x86)
+target_compile_definitions(target_fixture PRIVATE
+                           KERNEL_SERVER="${PROJECT_BINARY_DIR}/cross/aarch64/build/kernel_server")
+add_dependencies(target_fixture llvm-x86 aarch64)
+if(TARGET loom_cross_aarch64)
+  add_dependencies(target_fixture loom_cross_aarch64)
+endif()
 
+loom_add_test(test_aarch64_options target_fixture)
 loom_add_test(test_x86_options target_fixture)
-loom_add_test(test_x86_values target_fixture)
-loom_add_test(test_x86_maths target_fixture)
-loom_add_test(test_x86_memory target_fixture loom_llvm)
-loom_add_test(test_x86_loops target_fixture loom_llvm_c)
-loom_add_test(test_x86_lowered target_fixture loom_lower)
+loom_add_test(test_target_values target_fixture)
+loom_add_test(test_target_maths target_fixture)
+loom_add_test(test_target_memory target_fixture loom_llvm)
+loom_add_test(test_target_loops target_fixture loom_llvm_c)
+loom_add_test(test_target_lowered target_fixture loom_lower)

@@ -2,13 +2,12 @@
 #include "fixture.h"
 
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include "base/host.h"
 #include "loader/options.h"
 #include "runtime/cpu.h"
-#include "worker/cpu/object.h"
+
+enum { EMULATOR_WAIT_MS = 120000 };
 
 static const loom_hardware host = {.size = sizeof host,
                                    .family = LOOM_HARDWARE_CPU,
@@ -23,28 +22,42 @@ loom_status open_target(fixture *f, const char *const *settings) {
   f->target = NULL;
   const loom_loaded_plugin *plugin = NULL;
   loom_options *options = NULL;
-  LOOM_TRY(loom_plugin_open(loom_installed_path(&f->arena, "plugins/llvm-x86.so"), &f->arena,
-                            &plugin, &f->error));
-  LOOM_TRY(loom_options_create(&f->arena, "target llvm-x86", plugin->about.options, NULL, &options,
-                               &f->error));
+  const char *file = loom_arena_format(&f->arena, "plugins/%s.so", f->plugin_name);
+  LOOM_TRY(loom_plugin_open(loom_installed_path(&f->arena, file), &f->arena, &plugin, &f->error));
+  LOOM_TRY(
+      loom_options_create(&f->arena, "target", plugin->about.options, NULL, &options, &f->error));
   for (; settings[0] != NULL; settings += 2)
     LOOM_TRY(loom_options_set(options, settings[0], settings[1], &f->error));
   return loom_target_open((loom_choice){plugin, options}, &host, &f->target, &f->error);
 }
 
-int set_up(void **state) {
+static int set_up_for(const char *plugin_name, void **state) {
   const char *mcpu = *state;
   fixture *f = calloc(1, sizeof *f);
   assert_non_null(f);
   f->builder = (loom_builder){.arena = &f->arena, .error = &f->error};
+  f->plugin_name = plugin_name;
   *state = f;
   assert_ok(open_target(f, (const char *[]){mcpu == NULL ? NULL : "mcpu", mcpu, NULL}), &f->error);
   return 0;
 }
 
+int set_up(void **state) {
+  return set_up_for(NATIVE_TARGET, state);
+}
+
+int set_up_x86(void **state) {
+  return set_up_for("llvm-x86", state);
+}
+
+int set_up_arm(void **state) {
+  return set_up_for("aarch64", state);
+}
+
 int tear_down(void **state) {
   fixture *f = *state;
   start_over(f);
+  loom_process_close(f->emulator);
   loom_target_close(f->target);
   loom_arena_clear(&f->arena);
   free(f);
@@ -55,22 +68,13 @@ static size_t bytes_of(const loom_buffer *buffer) {
   return buffer->count * loom_dtype_size(buffer->dtype);
 }
 
-static size_t whole_pages(size_t size_bytes) {
-  size_t page = sysconf(_SC_PAGESIZE);
-  return (size_bytes + page - 1) / page * page;
-}
-
 const loom_buffer *argument(fixture *f, loom_dtype dtype, int64_t count) {
   assert_true(f->argument_count < MAX_ARGUMENTS);
   int number = f->argument_count++;
   loom_buffer *buffer = LOOM_NEW(&f->arena, loom_buffer, 1);
   *buffer = (loom_buffer){.name = "x", .dtype = dtype, .count = count, .argument = number};
-  size_t room = whole_pages(bytes_of(buffer));
-  char *pages = mmap(NULL, room + whole_pages(1), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  assert_int_equal(mprotect(pages, room, PROT_READ | PROT_WRITE), 0);
-  memset(pages, 0xff, room);
   f->arguments[number].buffer = buffer;
-  f->data[number] = pages + room - bytes_of(buffer);
+  f->data[number] = guarded_map(bytes_of(buffer));
   return buffer;
 }
 
@@ -79,10 +83,8 @@ void *data_of(fixture *f, const loom_buffer *buffer) {
 }
 
 void start_over(fixture *f) {
-  for (int i = 0; i < f->argument_count; i++) {
-    size_t used = bytes_of(f->arguments[i].buffer), room = whole_pages(used);
-    munmap((char *)f->data[i] + used - room, room + whole_pages(1));
-  }
+  for (int i = 0; i < f->argument_count; i++)
+    guarded_unmap(f->data[i], bytes_of(f->arguments[i].buffer));
   f->argument_count = 0;
   f->body = NULL;
 }
@@ -135,16 +137,64 @@ loom_status build(fixture *f, const void **code, size_t *size_bytes) {
                                                 &f->error);
 }
 
-void run_code(fixture *f, const void *code, size_t size_bytes, int64_t begin, int64_t end) {
-  _Alignas(64) char scratch[4096];
-  loom_object *object = NULL;
-  assert_ok(loom_object_open(code, size_bytes, &object, &f->error), &f->error);
-  bool runs_here = loom_cpu_lacks(f->target->info.needs, NULL) == NULL;
-  if (runs_here)
-    loom_object_kernel(object, 0)(f->data, begin, end, scratch);
-  loom_object_close(object);
-  if (!runs_here)
+static bool runs_here(const fixture *f) {
+  return loom_cpu_lacks(f->target->info.needs, NULL) == NULL;
+}
+
+void skip_unless_it_can_run(const fixture *f) {
+  if (!runs_here(f) && (strcmp(f->plugin_name, "aarch64") != 0 || QEMU_AARCH64[0] == '\0'))
     skip();
+}
+
+static void send_to_emulator(fixture *f, const kernel_run *run) {
+  /* The oldest core, so that an instruction of a later one traps. */
+  const char *argv[] = {QEMU_AARCH64,  "-cpu", "cortex-a53", "-L", "/usr/aarch64-linux-gnu",
+                        KERNEL_SERVER, NULL};
+  if (f->emulator == NULL)
+    assert_ok(loom_process_open(argv, &f->emulator, &f->error), &f->error);
+  loom_text request = {0};
+  loom_put_bytes(&request, run->code);
+  loom_put_integer(&request, (int64_t)run->scratch_bytes);
+  loom_put_bytes(&request,
+                 (loom_bytes){(const char *)run->calls, run->call_count * sizeof *run->calls});
+  loom_put_integer(&request, f->argument_count);
+  for (int i = 0; i < f->argument_count; i++)
+    loom_put_bytes(&request, (loom_bytes){f->data[i], bytes_of(f->arguments[i].buffer)});
+  assert_ok(loom_process_send(f->emulator, request.data, request.length, &f->error), &f->error);
+  loom_text_clear(&request);
+}
+
+static void receive_from_emulator(fixture *f) {
+  const void *answer = NULL;
+  size_t size_bytes = 0;
+  loom_process_event event =
+      loom_process_receive(f->emulator, EMULATOR_WAIT_MS, &answer, &size_bytes);
+  if (event != LOOM_PROCESS_MESSAGE)
+    fail_msg("the emulator %s", event == LOOM_PROCESS_ENDED ? (const char *)answer : "is silent");
+  loom_reader reader = {.rest = {answer, size_bytes}};
+  assert_string_equal(loom_get_string(&reader), "");
+  for (int i = 0; i < f->argument_count; i++) {
+    loom_bytes bytes = loom_get_bytes(&reader);
+    assert_int_equal(bytes.length, bytes_of(f->arguments[i].buffer));
+    memcpy(f->data[i], bytes.data, bytes.length);
+  }
+}
+
+void run_kernels(fixture *f, const kernel_run *run) {
+  skip_unless_it_can_run(f);
+  if (runs_here(f)) {
+    assert_ok(run_here(run, f->data, &f->error), &f->error);
+    return;
+  }
+  send_to_emulator(f, run);
+  receive_from_emulator(f);
+}
+
+void run_code(fixture *f, const void *code, size_t size_bytes, int64_t begin, int64_t end) {
+  run_kernels(f, &(kernel_run){.code = {code, size_bytes},
+                               .scratch_bytes = 4096,
+                               .call_count = 1,
+                               .calls = &(kernel_call){0, begin, end}});
 }
 
 void run_parts(fixture *f, int64_t begin, int64_t end) {

@@ -1,33 +1,39 @@
-/* Builds programs by hand, compiles them with llvm-x86, and runs them in this process. */
+/* Builds programs by hand, compiles them with a target, and runs them in this process or else
+ * under an emulator. */
 #ifndef LOOM_TESTS_TARGETS_FIXTURE_H
 #define LOOM_TESTS_TARGETS_FIXTURE_H
 
 #include "loader/target.h"
+#include "loom/process.h"
 #include "lower/program.h"
 #include "support/test.h"
-
-#define MAX_ARGUMENTS 32
+#include "targets/kernel_run.h"
 
 typedef struct fixture {
   loom_arena arena;
   loom_error error;
   loom_builder builder;
+  const char *plugin_name;
   loom_target *target;
+  loom_process *emulator; /* started on first use */
   int argument_count;
   loom_argument arguments[MAX_ARGUMENTS];
   void *data[MAX_ARGUMENTS];
   const loom_stmt *body; /* of the one kernel */
 } fixture;
 
-/* Opens the target for the mcpu that is the test's first state; NULL for this machine's. */
+/* Open this machine's target, or the one named, for the mcpu that is the test's first state. */
 int set_up(void **state);
+int set_up_x86(void **state);
+int set_up_arm(void **state);
 int tear_down(void **state);
 
 #define TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
-#define TEST_ON(test, mcpu) {#test " on " mcpu, test, set_up, tear_down, mcpu}
+#define TEST_ON(test, mcpu) {#test " on " mcpu, test, set_up_x86, tear_down, mcpu}
+#define TEST_ON_ARM(test, mcpu) {#test " on " mcpu, test, set_up_arm, tear_down, mcpu}
 #define TEST_ON_EACH_CPU(test)                                                                     \
   TEST_ON(test, "nehalem"), TEST_ON(test, "haswell"), TEST_ON(test, "skylake-avx512"),             \
-      TEST_ON(test, "native")
+      TEST_ON_ARM(test, "cortex-a72"), TEST(test)
 
 /* Replaces the target. `settings` has names and values in turn, and ends in NULL. */
 loom_status open_target(fixture *f, const char *const *settings);
@@ -52,7 +58,11 @@ const loom_expr *affine(fixture *f, int variable, int64_t stride, int64_t offset
 
 const loom_program *program_of(fixture *f);
 loom_status build(fixture *f, const void **code, size_t *size_bytes);
-/* Loads the code and runs its parts [begin, end). Skips the test where this CPU cannot run it. */
+/* Unless this CPU or an emulator can run the target's code. */
+void skip_unless_it_can_run(const fixture *f);
+/* On the fixture's arguments. These and the rest skip the test where the code cannot run. */
+void run_kernels(fixture *f, const kernel_run *run);
+/* Runs the parts [begin, end) of the first kernel. */
 void run_code(fixture *f, const void *code, size_t size_bytes, int64_t begin, int64_t end);
 void run_parts(fixture *f, int64_t begin, int64_t end);
 void run(fixture *f);

@@ -82,7 +82,7 @@ static void bad_options_are_refused_with_the_cause(void **state) {
 
 static void it_accepts_llvm_strings_for_x86_64(void **state) {
   const loom_target_api *api = &((fixture *)*state)->target->choice.plugin->target;
-  assert_true(api->accepts("llvm", NULL));
+  assert_int_equal(api->accepts("llvm", NULL), strcmp(NATIVE_ARCHITECTURE, "x86_64") == 0);
   assert_true(api->accepts("llvm", "x86_64-linux-gnu"));
   assert_false(api->accepts("llvm", "aarch64-linux-gnu"));
   assert_false(api->accepts("cuda", NULL));
@@ -106,11 +106,11 @@ static void a_module_needs_a_good_prefix_and_folder(void **state) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {
-      TEST(options_decide_the_identity_needs_and_vectors),
+      TEST_ON(options_decide_the_identity_needs_and_vectors, "native"),
       TEST(the_default_runs_on_this_machine),
       TEST(hardware_can_be_overridden),
-      TEST(bad_options_are_refused_with_the_cause),
-      TEST(it_accepts_llvm_strings_for_x86_64),
+      TEST_ON(bad_options_are_refused_with_the_cause, "native"),
+      TEST_ON(it_accepts_llvm_strings_for_x86_64, "native"),
       TEST(a_module_needs_a_good_prefix_and_folder),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

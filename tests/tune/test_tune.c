@@ -230,12 +230,12 @@ static int set_up(void **state) {
   setenv("TMPDIR", test->folder, 1);
   loom_catalog catalog = {.arena = &test->arena};
   loom_catalog_add_standard(&catalog);
-  const loom_loaded_plugin *x86 = loom_catalog_find(&catalog, LOOM_PLUGIN_TARGET, "llvm-x86");
+  const loom_loaded_plugin *cpu = loom_catalog_find(&catalog, LOOM_PLUGIN_TARGET, NATIVE_TARGET);
   const loom_loaded_plugin *local = loom_catalog_find(&catalog, LOOM_PLUGIN_RUNNER, "local");
   loom_hardware host = {.size = sizeof host};
   assert_ok(loom_host_describe(&host, &test->error), &test->error);
   host.threads = 1;
-  assert_ok(loom_target_open((loom_choice){x86, options_for(test, x86, NULL)}, &host, &test->target,
+  assert_ok(loom_target_open((loom_choice){cpu, options_for(test, cpu, NULL)}, &host, &test->target,
                              &test->error),
             &test->error);
   test->runner_options = options_for(test, local, loom_timing_options);

@@ -1,4 +1,6 @@
 /* Loops and branches, and the machine code of register tiles. */
+#include <elf.h>
+
 #include <llvm-c/Core.h>
 #include <llvm-c/Disassembler.h>
 #include <llvm-c/Object.h>
@@ -53,7 +55,8 @@ static void add_matmul(fixture *f, tiling t) {
 }
 
 static void register_tiles_multiply_matrices(void **state) {
-  static const tiling tilings[] = {{6, 2, 8, 4}, {3, 1, 5, 1}, {2, 2, 13, 2}, {2, 3, 1, 1}};
+  static const tiling tilings[] = {{6, 2, 8, 4}, {3, 1, 5, 1}, {2, 2, 13, 2}, {2, 3, 1, 1},
+                                   {5, 4, 4, 4}, {3, 1, 3, 2}, {2, 2, 4, 8}};
   fixture *f = *state;
   loom_random random = loom_random_start(1, 0);
   for (const tiling *t = tilings; t < tilings + LOOM_COUNT(tilings); t++) {
@@ -75,8 +78,9 @@ static void register_tiles_multiply_matrices(void **state) {
   }
 }
 
-static int count_in_section(LLVMSectionIteratorRef section, const char *part, const char *other) {
-  LLVMDisasmContextRef reader = LLVMCreateDisasm("x86_64-unknown-linux-gnu", NULL, 0, NULL, NULL);
+static int count_in_section(LLVMSectionIteratorRef section, const char *triple, const char *part,
+                            const char *other) {
+  LLVMDisasmContextRef reader = LLVMCreateDisasm(triple, NULL, 0, NULL, NULL);
   uint8_t *bytes = (uint8_t *)LLVMGetSectionContents(section);
   int count = 0;
   for (size_t at = 0, size = LLVMGetSectionSize(section); at < size;) {
@@ -93,6 +97,7 @@ static int count_in_section(LLVMSectionIteratorRef section, const char *part, co
 /* The instructions whose text has both parts. */
 static int count_instructions(const void *code, size_t size_bytes, const char *part,
                               const char *other) {
+  const char *triple = ((const Elf64_Ehdr *)code)->e_machine == EM_AARCH64 ? "aarch64" : "x86_64";
   LLVMInitializeAllDisassemblers();
   LLVMMemoryBufferRef buffer = LLVMCreateMemoryBufferWithMemoryRange(code, size_bytes, "", false);
   char *message = NULL;
@@ -102,7 +107,7 @@ static int count_instructions(const void *code, size_t size_bytes, const char *p
   int count = 0;
   for (; !LLVMObjectFileIsSectionIteratorAtEnd(object, section); LLVMMoveToNextSection(section))
     if (LLVMGetSectionName(section) != NULL && strcmp(LLVMGetSectionName(section), ".text") == 0)
-      count += count_in_section(section, part, other);
+      count += count_in_section(section, triple, part, other);
   LLVMDisposeSectionIterator(section);
   LLVMDisposeBinary(object);
   LLVMDisposeMemoryBuffer(buffer);
@@ -139,6 +144,48 @@ static void tiles_that_fit_the_registers_do_not_spill(void **state) {
 static const loom_stmt *increment(fixture *f, const loom_buffer *counts, const loom_expr *at) {
   loom_builder *b = &f->builder;
   return store(f, counts, at, loom_add(b, loom_load(b, counts, at), loom_index(b, 1)));
+}
+
+static void neon_tiles_take_their_factors_from_lanes_and_do_not_spill(void **state) {
+  static const char *const cores[] = {"cortex-a53", "cortex-a72", "neoverse-n1", "neoverse-v2"};
+  static const tiling tilings[] = {{5, 4, 4, 4}, {4, 5, 4, 4}, {7, 3, 4, 4}, {8, 2, 4, 4}};
+  fixture *f = *state;
+  for (size_t i = 0; i < LOOM_COUNT(cores) * LOOM_COUNT(tilings); i++) {
+    tiling t = tilings[i % LOOM_COUNT(tilings)];
+    const char *core = cores[i / LOOM_COUNT(tilings)];
+    assert_ok(open_target(f, (const char *[]){"mcpu", core, NULL}), &f->error);
+    start_over(f);
+    add_matmul(f, t);
+    const void *code = NULL;
+    size_t size_bytes = 0;
+    assert_ok(build(f, &code, &size_bytes), &f->error);
+    int by_last_lane = count_instructions(code, size_bytes, "fmla", ".s[3]");
+    int spills = count_instructions(code, size_bytes, "[sp", "\tq");
+    if (by_last_lane != t.rows * t.vectors || spills != 0)
+      fail_msg("%d x %d on %s has %d FMAs by lane 3, and %d vector accesses to the stack", t.rows,
+               t.vectors, core, by_last_lane, spills);
+  }
+}
+
+/* The factors end where their memory does, and one in the middle is not wanted. */
+static void factors_from_lanes_load_no_other_element(void **state) {
+  fixture *f = *state;
+  loom_builder *b = &f->builder;
+  for (int count = 1; count <= 11; count++) {
+    start_over(f);
+    const loom_buffer *factors = argument(f, LOOM_FLOAT32, count);
+    const loom_buffer *output = argument(f, LOOM_FLOAT32, 4 * count);
+    for (int i = 0; i < count; i++) {
+      ((float *)data_of(f, factors))[i] = (float)i;
+      const loom_expr *factor = loom_load(b, factors, loom_index(b, i == 5 ? 0 : i));
+      append(f, store(f, output, loom_index(b, 4 * i),
+                      loom_mul(b, loom_broadcast(b, factor, 4),
+                               loom_broadcast(b, loom_real(b, 3), 4))));
+    }
+    run(f);
+    for (int i = 0; i < 4 * count; i++)
+      assert_true(((float *)data_of(f, output))[i] == (i / 4 == 5 ? 0 : 3.0F * (float)(i >> 2)));
+  }
 }
 
 static void loops_run_their_range_and_nothing_when_it_is_empty(void **state) {
@@ -189,7 +236,9 @@ static void a_malformed_program_is_refused(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       TEST_ON_EACH_CPU(register_tiles_multiply_matrices),
-      TEST(tiles_that_fit_the_registers_do_not_spill),
+      TEST_ON(tiles_that_fit_the_registers_do_not_spill, "native"),
+      TEST_ON_ARM(neon_tiles_take_their_factors_from_lanes_and_do_not_spill, "native"),
+      TEST_ON_ARM(factors_from_lanes_load_no_other_element, "native"),
       TEST(loops_run_their_range_and_nothing_when_it_is_empty),
       TEST(a_malformed_program_is_refused),
   };
