@@ -112,6 +112,17 @@ static loom_status take_verdict(resumer *state, const cJSON *verdict, loom_error
   return state->verdict ? LOOM_OK : loom_fail(error, LOOM_NO_MEMORY, "out of memory");
 }
 
+/* A default schedule that has failed is not shipped again. */
+static void recall_shipped(const resumer *state, int index) {
+  loom_run_task *task = &state->run->tasks[index];
+  loom_candidate *shipped = loom_verdict_choice(state->verdict, index, task->task, task->best_ms);
+  if (shipped && loom_run_default_failed(task) &&
+      loom_candidate_hash(shipped) == loom_candidate_hash(task->fallback))
+    loom_candidate_release(shipped);
+  else
+    task->shipped = shipped;
+}
+
 static loom_status visit_record(void *context, const loom_record *record, int64_t line,
                                 loom_error *error) {
   resumer *state = context;
@@ -165,10 +176,8 @@ loom_status loom_run_resume(loom_run *run, loom_error *error) {
     status = teach_lesson(state, error);
   if (status == LOOM_OK)
     warn_of_unused_records(state);
-  for (int i = 0; i < run->task_count; i++) {
-    loom_run_task *task = &run->tasks[i];
-    task->shipped = loom_verdict_choice(state->verdict, i, task->task, task->best_ms);
-  }
+  for (int i = 0; i < run->task_count; i++)
+    recall_shipped(state, i);
   cJSON_Delete(state->verdict);
   drop_lesson(state);
   free(state);

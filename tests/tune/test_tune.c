@@ -107,11 +107,13 @@ static const int *variants_in(const loom_module *module) {
 
 loom_status __wrap_loom_module_lap(loom_module *module, int task_count, double *task_ms,
                                    loom_error *error) {
-  LOOM_TRY(__real_loom_module_lap(module, task_count, task_ms, error));
+  bool is_real = !current->network_ms || current->laps == 0;
+  if (is_real)
+    LOOM_TRY(__real_loom_module_lap(module, task_count, task_ms, error));
   /* The machine slows down steadily, and now and then stalls. */
   double drift = (1 + 0.002 * current->laps) * (current->laps % 13 == 0 ? 5 : 1);
   for (int i = 0; current->network_ms && i < task_count; i++) {
-    assert_true(task_ms[i] > 0);
+    assert_true(!is_real || task_ms[i] > 0);
     task_ms[i] = current->network_ms[i][variants_in(module)[i]] * drift *
                  (1 + current->noise * loom_random_unit(&current->random));
   }
@@ -536,7 +538,7 @@ static void compile_takes_the_best_of_the_most_alike_records(void **state) {
   assert_int_equal(compile_and_hash(test, 1), plain_code);
 }
 
-/* Logs the default schedule as variant 0, and a lone split as any other. */
+/* Logs the default schedule as variant 0, and a lone split as any other. A time of 0 is a crash. */
 static void log_variant(fixture *test, int index, int variant, double time_ms) {
   loom_task *task = NULL;
   loom_candidate *fallback = NULL;
@@ -546,15 +548,17 @@ static void log_variant(fixture *test, int index, int variant, double time_ms) {
     trace =
         loom_arena_format(&test->arena, VARIANT_LINE "%d 0 2\nsplit %d 0 %d\n", variant,
                           test->job.network->tasks[index].compute.tensor_count - 1, 1 + variant);
-  append(test, &(loom_record){.key = loom_task_key(task),
-                              .name = "add",
-                              .expression = loom_task_text(task),
-                              .trace = trace,
-                              .target = test->target->info.identity,
-                              .hardware = test->target->hardware.name,
-                              .threads = 1,
-                              .timing = "warm",
-                              .result = {.outcome = LOOM_OUTCOME_OK, .time_ms = time_ms}});
+  append(test,
+         &(loom_record){.key = loom_task_key(task),
+                        .name = "add",
+                        .expression = loom_task_text(task),
+                        .trace = trace,
+                        .target = test->target->info.identity,
+                        .hardware = test->target->hardware.name,
+                        .threads = 1,
+                        .timing = "warm",
+                        .result = {.outcome = time_ms > 0 ? LOOM_OUTCOME_OK : LOOM_OUTCOME_CRASHED,
+                                   .time_ms = time_ms}});
   loom_candidate_release(fallback);
   loom_task_destroy(task);
 }
@@ -635,6 +639,19 @@ static void a_verdict_adds_no_line_to_a_run_with_trials(void **state) {
   assert_output(test, 0, 0, 0);
 }
 
+static void a_shipped_default_that_has_failed_is_not_shipped_again(void **state) {
+  fixture *test = *state;
+  static const double unused_ms[MOST_TASKS][VARIANTS + 1] = {{0}};
+  test->network_ms = unused_ms;
+  test->default_wins_race = true;
+  log_variant(test, 0, 1, 1);
+  assert_ok(tune(test, 0), &test->error);
+  assert_output(test, 0, 0, 0);
+  log_variant(test, 0, 0, 0);
+  assert_ok(tune(test, 0), &test->error);
+  assert_output(test, 1, 0, 0);
+}
+
 static void an_interrupt_ends_the_finals_and_leaves_no_folder(void **state) {
   fixture *test = *state;
   prepare_finals(test);
@@ -667,6 +684,7 @@ int main(void) {
       TEST(the_fastest_inside_the_network_ships_and_the_log_gives_it_again),
       TEST(a_default_module_that_wins_is_logged_and_holds_back_no_later_gain),
       TEST(a_verdict_adds_no_line_to_a_run_with_trials),
+      TEST(a_shipped_default_that_has_failed_is_not_shipped_again),
       TEST(an_interrupt_ends_the_finals_and_leaves_no_folder),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
