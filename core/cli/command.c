@@ -3,11 +3,11 @@
 
 #include <string.h>
 
-#include "base/host.h"
 #include "base/suggest.h"
 #include "cli/check_source.h"
 #include "cli/dump.h"
 #include "cli/layouts.h"
+#include "cli/machine.h"
 
 loom_status loom_invocation_action(const loom_invocation *call, const char *const *actions,
                                    size_t count, size_t *action, loom_error *error) {
@@ -42,15 +42,8 @@ static loom_status work_in_layouts(loom_invocation *call, loom_job *job, loom_la
 loom_status loom_invocation_with_job(loom_invocation *call, loom_job_function *work,
                                      loom_error *error) {
   loom_config *config = &call->config;
-  loom_hardware host = {.size = sizeof host};
-  LOOM_TRY(loom_host_describe(&host, error));
-  if (config->tuning.jobs == 0)
-    config->tuning.jobs = host.threads;
-  if (config->threads != 0)
-    host.threads = config->threads;
-
   loom_target *target = NULL;
-  LOOM_TRY(loom_target_open(config->target, &host, &target, error));
+  LOOM_TRY(loom_invocation_open_target(call, &target, error));
   loom_network *network = NULL;
   loom_dump dump = {0};
   call->dump = &dump;
@@ -75,7 +68,7 @@ loom_status loom_invocation_with_job(loom_invocation *call, loom_job_function *w
   call->dump = NULL;
   loom_dump_clear(&dump);
   loom_network_destroy(network);
-  loom_target_close(target);
+  loom_invocation_close_target(call, target);
   return status;
 }
 

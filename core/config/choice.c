@@ -116,6 +116,8 @@ static loom_status set_option(const chooser *self, const loom_entry *entry, cons
   int index = loom_options_find(self->options, name);
   if (index < 0)
     return refuse_option(self, name);
+  if (entry->words != NULL && loom_options_option(self->options, index)->type == LOOM_OPTION_WORDS)
+    return loom_options_set(self->options, name, entry->words, self->error);
   LOOM_TRY(loom_entry_require_value(entry, self->error));
   if (loom_options_option(self->options, index)->type == LOOM_OPTION_PATH)
     value = loom_entry_locate(entry, value, self->entries->arena);
@@ -155,6 +157,8 @@ static loom_status apply_spec(const chooser *self, const loom_entry *naming, con
 }
 
 static bool is_timing_option(const char *name) {
+  if (strcmp(name, "cpus") == 0 || strcmp(name, "emulated") == 0)
+    return false; /* these speak of one machine */
   for (const loom_option *const *option = loom_timing_options; *option != NULL; option++)
     if (loom_names_match((*option)->name, name))
       return true;
@@ -228,10 +232,32 @@ loom_status loom_choose(const loom_key *key, const loom_entries *entries,
   if (!by_flag)
     LOOM_TRY(apply_entries(&self, false, false));
   LOOM_TRY(apply_entries(&self, true, false));
+  if (key->kind == LOOM_PLUGIN_TARGET)
+    config->target_is_named = naming != &fallback;
   int label = key->kind == LOOM_PLUGIN_TARGET ? loom_options_find(self.options, "model") : -1;
   if (label >= 0)
     config->target_model = loom_options_value(self.options, label);
   *choice = (loom_choice){.plugin = self.plugin, .options = self.options};
+  return LOOM_OK;
+}
+
+loom_status loom_choose_target_for(const char *architecture, const loom_catalog *catalog,
+                                   loom_arena *arena, loom_choice *target, loom_error *error) {
+  const char *triple = loom_arena_format(arena, "%s-linux-gnu", architecture);
+  const loom_loaded_plugin *plugin =
+      triple ? find_accepting(catalog, loom_keys[LOOM_KEY_TARGET].option.fallback, triple) : NULL;
+  if (plugin == NULL)
+    return loom_fail(error, LOOM_UNSUPPORTED, "no target makes code for the worker's %s",
+                     architecture);
+  loom_options *options = NULL;
+  LOOM_TRY(loom_plugin_defaults(plugin, arena, &options, error));
+  for (int i = 0; i < loom_options_count(target->options); i++) {
+    const loom_option *option = loom_options_option(target->options, i);
+    const char *value = loom_options_value(target->options, i);
+    if (value != option->fallback)
+      LOOM_TRY(loom_options_set(options, option->name, value, error));
+  }
+  *target = (loom_choice){.plugin = plugin, .options = options};
   return LOOM_OK;
 }
 

@@ -30,6 +30,7 @@ typedef struct loom_config {
   loom_choice target;       /* as with the tuning's: empty unless named, or needed by the command */
   loom_choice target_host;  /* empty unless named */
   int threads;              /* 0 when not given, as is the tuning's `jobs` */
+  bool target_is_named;     /* else the workers' CPU is the target */
   const char *target_model; /* its -model label, or NULL */
   loom_tuning tuning;
   loom_layout_config layouts;

@@ -9,6 +9,7 @@
 #include "config/operator.h"
 #include "config/places.h"
 #include "loader/options.h"
+#include "loader/words.h"
 
 /* Far above any real config. They bound what a wrong file, or aliases of aliases, can cost. */
 enum { MAX_BYTES = 256 * 1024, MAX_DEPTH = 16, MAX_NODES = 4096 };
@@ -176,6 +177,44 @@ static loom_status read_items(reader *in, const yaml_node_t *list, loom_entry *e
   return LOOM_OK;
 }
 
+static loom_status append_words(reader *in, const yaml_node_t *list, loom_text *words) {
+  loom_entry row = {0};
+  LOOM_TRY(read_items(in, list, &row));
+  loom_words_join(row.items, row.item_count, words);
+  return LOOM_OK;
+}
+
+static loom_status append_rows(reader *in, const yaml_node_t *list, loom_text *words) {
+  for (const yaml_node_item_t *item = list->data.sequence.items.start;
+       item < list->data.sequence.items.top; item++) {
+    const yaml_node_t *row = NULL;
+    LOOM_TRY(visit(in, *item, &row));
+    if (row->type != YAML_SEQUENCE_NODE)
+      return refuse(in, row->start_mark, "expected a list here, as the first item is one");
+    LOOM_TRY(append_words(in, row, words));
+  }
+  return LOOM_OK;
+}
+
+/* Only a plugin's option can be a list of lists. */
+static loom_status read_list(reader *in, const yaml_node_t *list, loom_entry *entry) {
+  const yaml_node_item_t *first = list->data.sequence.items.start;
+  const loom_key *key = entry->path == NULL ? NULL : loom_key_find(entry->path);
+  bool nested = key != NULL && key->form == LOOM_FORM_PLUGIN &&
+                first < list->data.sequence.items.top &&
+                yaml_document_get_node(&in->document, *first)->type == YAML_SEQUENCE_NODE;
+  loom_text words = {0};
+  loom_status status = nested ? append_rows(in, list, &words) : read_items(in, list, entry);
+  if (status == LOOM_OK) {
+    loom_words_join(entry->items, entry->item_count, &words);
+    entry->words = loom_arena_format(in->entries->arena, "%s", loom_text_string(&words));
+    words.failed |= entry->words == NULL;
+    status = loom_text_status(&words, in->error);
+  }
+  loom_text_clear(&words);
+  return status;
+}
+
 static const loom_entry *find_earlier(const reader *in, const char *path) {
   /* Inputs' names are the user's, so there `-` and `_` differ. */
   const loom_key *key = loom_key_find(path);
@@ -211,7 +250,7 @@ static loom_status read_member(reader *in, const char *name, yaml_mark_t mark,
   }
   if (value->type == YAML_SEQUENCE_NODE) {
     entry.kind = LOOM_ENTRY_LIST;
-    LOOM_TRY(read_items(in, value, &entry));
+    LOOM_TRY(read_list(in, value, &entry));
   } else {
     entry.kind = is_null(value) ? LOOM_ENTRY_NULL : LOOM_ENTRY_SCALAR;
     LOOM_TRY(read_scalar(in, value, &entry.value));

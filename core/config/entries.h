@@ -22,6 +22,7 @@ typedef struct loom_entry {
   const char *value;  /* of a scalar */
   int item_count;     /* of a list */
   const char **items;
+  const char *words; /* a list, or a list of lists, as loom_words_split reads it */
   const char *file;
   int column;               /* of its key in that file */
   const loom_place *places; /* of each byte of an operator's text; NULL for any other value */

@@ -4,10 +4,12 @@
 #include "base/suggest.h"
 #include "loader/setting.h"
 #include "loader/sized.h"
+#include "loader/words.h"
 
 typedef struct entry {
   loom_option option;
   loom_setting setting;
+  loom_rows rows; /* of words */
 } entry;
 
 struct loom_options {
@@ -39,6 +41,14 @@ static size_t schema_length(const loom_option *const *schema) {
   return length;
 }
 
+static loom_status parse_entry(entry *parsed, const char *text, loom_arena *arena,
+                               loom_error *error) {
+  LOOM_TRY(loom_setting_parse(&parsed->option, text, &parsed->setting, error));
+  if (parsed->option.type != LOOM_OPTION_WORDS)
+    return LOOM_OK;
+  return loom_words_split(text, arena, &parsed->rows, error);
+}
+
 static loom_status add_option(loom_options *options, const loom_option *theirs, loom_error *error) {
   entry *added = &options->entries[options->count];
   const loom_option *option = &added->option;
@@ -49,7 +59,7 @@ static loom_status add_option(loom_options *options, const loom_option *theirs, 
   if (loom_options_find(options, option->name) >= 0)
     return loom_fail(error, LOOM_BAD_INPUT, "the option name '%s' is taken", option->name);
   if (option->fallback != NULL &&
-      loom_setting_parse(option, option->fallback, &added->setting, error) != LOOM_OK)
+      parse_entry(added, option->fallback, options->arena, error) != LOOM_OK)
     return loom_fail_at(error, LOOM_BAD_INPUT, "the default of option %s", option->name);
   options->names[options->count++] = option->name;
   return LOOM_OK;
@@ -83,10 +93,10 @@ loom_status loom_options_set(loom_options *options, const char *name, const char
   const char *copy = loom_arena_format(options->arena, "%s", value);
   if (copy == NULL)
     return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
-  loom_setting setting;
-  if (loom_setting_parse(&options->entries[index].option, copy, &setting, error) != LOOM_OK)
+  entry changed = options->entries[index];
+  if (parse_entry(&changed, copy, options->arena, error) != LOOM_OK)
     return loom_fail_at(error, LOOM_BAD_INPUT, "%s: %s", options->owner, name);
-  options->entries[index].setting = setting;
+  options->entries[index] = changed;
   return LOOM_OK;
 }
 
@@ -121,4 +131,11 @@ double loom_options_real(const loom_options *options, const char *name) {
 
 const char *loom_options_text(const loom_options *options, const char *name) {
   return setting_of(options, name).text;
+}
+
+const char *const *loom_options_words(const loom_options *options, const char *name, int row) {
+  int index = loom_options_find(options, name);
+  if (index < 0 || row < 0 || row >= options->entries[index].rows.count)
+    return NULL;
+  return options->entries[index].rows.words[row];
 }

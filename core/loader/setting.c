@@ -118,6 +118,7 @@ static const struct {
                               parse_duration, true},
     [LOOM_OPTION_TEXT] = {"text", NULL, NULL, false},
     [LOOM_OPTION_PATH] = {"path", "a path", parse_path, false},
+    [LOOM_OPTION_WORDS] = {"words", NULL, NULL, false},
 };
 
 const char *loom_option_type_name(loom_option_type type) {

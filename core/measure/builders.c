@@ -145,6 +145,7 @@ static loom_status collect(shift *work, size_t index, loom_error *error) {
   case LOOM_PROCESS_ENDED:
     loom_fail(error, LOOM_FAILED, "the builder %s", (const char *)data);
     break;
+  case LOOM_PROCESS_LINE:
   case LOOM_PROCESS_SILENT:
     if (loom_clock_seconds() < team->seats[index].deadline)
       return LOOM_OK;

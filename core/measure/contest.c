@@ -66,11 +66,9 @@ static void disqualify(loom_result *result, const loom_answer *answer) {
 }
 
 /* `second` has no data unless this is a duel. */
-static loom_status ask(umpire *self, loom_bytes first, loom_bytes second, int runs, double rival_ms,
-                       loom_answer *answer, loom_error *error) {
+static void post(const umpire *self, loom_trial *trial, loom_bytes first, loom_bytes second,
+                 int runs, double rival_ms) {
   const loom_contest *contest = self->contest;
-  if (!self->prepared)
-    LOOM_TRY(loom_workers_prepare(contest->workers, contest->compute_text, contest->cutoff, error));
   loom_request request = {.compute_text = contest->compute_text,
                           .timing = contest->timing,
                           .entrant_count = second.data != NULL ? 2 : 1,
@@ -79,8 +77,20 @@ static loom_status ask(umpire *self, loom_bytes first, loom_bytes second, int ru
   request.timing.runs = runs;
   request.timing.rival_ms = rival_ms;
   request.timing.limit_ms = PLANNED_SHARE * fmin(timeout_ms, loom_cutoff_left_ms(contest->cutoff));
-  LOOM_TRY(loom_workers_ask(contest->workers, request, timeout_ms, contest->cutoff, self->arena,
-                            answer, error));
+  trial->workers = contest->workers;
+  trial->ticket.timeout_ms = timeout_ms;
+  loom_trial_post(trial, contest->target, request);
+}
+
+static loom_status ask(umpire *self, loom_bytes first, loom_bytes second, int runs, double rival_ms,
+                       loom_answer *answer, loom_error *error) {
+  const loom_contest *contest = self->contest;
+  if (!self->prepared && !contest->at_once)
+    LOOM_TRY(loom_trial_prepare(contest->workers, contest->target, contest->compute_text,
+                                contest->cutoff, error));
+  loom_trial trial = {.ticket = {.urgent = true}};
+  post(self, &trial, first, second, runs, rival_ms);
+  LOOM_TRY(loom_trial_collect(&trial, contest->cutoff, self->arena, answer, error));
   self->prepared = !lost_worker(answer);
   /* A new worker compares outputs with the first that it accepts, which should be a proven one. */
   if (!self->prepared)
@@ -88,23 +98,52 @@ static loom_status ask(umpire *self, loom_bytes first, loom_bytes second, int ru
   return LOOM_OK;
 }
 
-static loom_status retime_incumbent(umpire *self, loom_error *error) {
-  double start = loom_clock_seconds();
-  int runs = self->incumbent_ms * RETIME_RUNS > DUEL_SIDE_MS ? 1 : RETIME_RUNS;
-  loom_answer answer;
-  LOOM_TRY(ask(self, self->incumbent, (loom_bytes){0}, runs, INFINITY, &answer, error));
-  if (answer.outcome != LOOM_OUTCOME_OK) {
+static int retime_runs(const umpire *self) {
+  return self->incumbent_ms * RETIME_RUNS > DUEL_SIDE_MS ? 1 : RETIME_RUNS;
+}
+
+static void note_retiming(umpire *self, const loom_answer *answer) {
+  if (answer->outcome != LOOM_OUTCOME_OK) {
     /* Nothing can be compared with it, so the entries compete among themselves. */
     self->incumbent = (loom_bytes){0};
     self->scale = 1;
     self->best_ms = INFINITY;
-    return LOOM_OK;
+    return;
   }
-  self->fresh_ms[self->fresh_count++ % FRESH_TIMES] = median_of(answer.run_ms[0], answer.run_count);
+  self->fresh_ms[self->fresh_count++ % FRESH_TIMES] =
+      median_of(answer->run_ms[0], answer->run_count);
   int known = self->fresh_count < FRESH_TIMES ? self->fresh_count : FRESH_TIMES;
   self->scale = self->incumbent_ms / median_of(self->fresh_ms, known);
+}
+
+static loom_status retime_incumbent(umpire *self, loom_error *error) {
+  double start = loom_clock_seconds();
+  loom_answer answer;
+  LOOM_TRY(
+      ask(self, self->incumbent, (loom_bytes){0}, retime_runs(self), INFINITY, &answer, error));
+  note_retiming(self, &answer);
   double now = loom_clock_seconds();
   self->next_retime = now + fmax(RETIME_INTERVAL_S, RETIME_INTERVAL_COSTS * (now - start));
+  return LOOM_OK;
+}
+
+static loom_status note_trial(umpire *self, loom_entry *entry, const loom_answer *answer,
+                              loom_error *error) {
+  entry->result = LOOM_NEW(self->arena, loom_result, 1);
+  if (entry->result == NULL)
+    return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+  if (answer->outcome != LOOM_OUTCOME_OK) {
+    self->losses += lost_worker(answer);
+    disqualify(entry->result, answer);
+    return LOOM_OK;
+  }
+  *entry->result =
+      (loom_result){.size = sizeof *entry->result,
+                    .time_ms = median_of(answer->run_ms[0], answer->run_count) * self->scale,
+                    .run_count = answer->run_count,
+                    .run_ms = answer->run_ms[0]};
+  self->best_ms = fmin(self->best_ms, entry->result->time_ms);
+  self->succeeded = true;
   return LOOM_OK;
 }
 
@@ -112,22 +151,11 @@ static loom_status hold_trial(umpire *self, loom_entry *entry, loom_error *error
   loom_answer answer;
   LOOM_TRY(ask(self, entry->build, (loom_bytes){0}, self->contest->timing.runs,
                self->best_ms / self->scale, &answer, error));
-  entry->result = LOOM_NEW(self->arena, loom_result, 1);
-  if (entry->result == NULL)
-    return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
-  if (answer.outcome != LOOM_OUTCOME_OK) {
-    self->losses += lost_worker(&answer);
-    disqualify(entry->result, &answer);
-    return LOOM_OK;
-  }
-  *entry->result =
-      (loom_result){.size = sizeof *entry->result,
-                    .time_ms = median_of(answer.run_ms[0], answer.run_count) * self->scale,
-                    .run_count = answer.run_count,
-                    .run_ms = answer.run_ms[0]};
-  self->best_ms = fmin(self->best_ms, entry->result->time_ms);
-  self->succeeded = true;
-  return LOOM_OK;
+  return note_trial(self, entry, &answer, error);
+}
+
+static bool awaits_trial(const loom_entry *entry) {
+  return entry->build.data != NULL && entry->result == NULL;
 }
 
 static double run_length_ms(const umpire *self, double call_ms) {
@@ -153,13 +181,62 @@ static loom_status hold_trials(umpire *self, loom_error *error) {
   for (size_t i = 0; i < contest->count && !must_turn_to_duels(self); i++) {
     if (!self->succeeded && self->losses >= contest->max_losses)
       break;
-    if (contest->entries[i].build.data == NULL)
+    if (!awaits_trial(&contest->entries[i]))
       continue;
     if (self->incumbent.data != NULL && loom_clock_seconds() >= self->next_retime)
       LOOM_TRY(retime_incumbent(self, error));
     LOOM_TRY(hold_trial(self, &contest->entries[i], error));
   }
   return LOOM_OK;
+}
+
+/* What a duel of the best would take, were there one. */
+static double duel_reserve_ms(const umpire *self) {
+  if (self->incumbent.data == NULL)
+    return 0;
+  return 6 * (pair_count(self, self->incumbent_ms) + 1) * run_length_ms(self, self->incumbent_ms);
+}
+
+/* Every posted trial is collected, even after a failure: those that were answered still count. */
+static loom_status collect_trials(umpire *self, loom_trial *trials, loom_error *error) {
+  const loom_contest *contest = self->contest;
+  loom_cutoff cutoff = contest->cutoff;
+  cutoff.deadline -= fmin(duel_reserve_ms(self), loom_cutoff_left_ms(cutoff) / 2) / 1e3;
+  loom_status status = LOOM_OK;
+  for (size_t i = 0; i <= contest->count; i++) {
+    loom_answer answer;
+    loom_error cause;
+    if (i > 0 && contest->untried != NULL)
+      atomic_store(contest->untried, (int)(contest->count + 1 - i));
+    if (trials[i].workers == NULL)
+      continue;
+    loom_status got = loom_trial_collect(&trials[i], cutoff, self->arena, &answer, &cause);
+    if (got == LOOM_OK && i == 0)
+      note_retiming(self, &answer);
+    else if (got == LOOM_OK)
+      got = note_trial(self, &contest->entries[i - 1], &answer, &cause);
+    if (got != LOOM_OK && got != LOOM_INTERRUPTED && status == LOOM_OK)
+      status = loom_fail(error, got, "%s", cause.text);
+  }
+  return status;
+}
+
+/* The incumbent's trial comes first. Only a lone worker's drift can be told from it. */
+static loom_status hold_trials_at_once(umpire *self, loom_error *error) {
+  const loom_contest *contest = self->contest;
+  loom_trial *trials = LOOM_NEW(self->arena, loom_trial, contest->count + 1);
+  if (trials == NULL)
+    return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+  bool retimes = self->incumbent.data != NULL && loom_workers_capacity(contest->workers) == 1;
+  for (size_t i = 0; i < contest->count; i++) {
+    if (!awaits_trial(&contest->entries[i]))
+      continue;
+    if (retimes && trials[0].workers == NULL)
+      post(self, &trials[0], self->incumbent, (loom_bytes){0}, retime_runs(self), INFINITY);
+    post(self, &trials[i + 1], contest->entries[i].build, (loom_bytes){0}, contest->timing.runs,
+         self->best_ms);
+  }
+  return collect_trials(self, trials, error);
 }
 
 /* The fastest entry that is not among `taken`, or NULL. */
@@ -256,7 +333,9 @@ loom_status loom_contest_run(const loom_contest *contest, loom_arena *arena, loo
                  .best_ms =
                      contest->incumbent.data != NULL ? contest->incumbent_ms : rival_ms(contest),
                  .winner_ratio = WINNING_RATIO};
-  loom_status status = hold_trials(&self, error);
+  loom_status status = (contest->at_once ? hold_trials_at_once : hold_trials)(&self, error);
+  if (contest->untried != NULL)
+    atomic_store(contest->untried, 0);
   if (status == LOOM_OK && self.incumbent.data == NULL)
     status = choose_leader(&self, error);
   if (status == LOOM_OK && self.incumbent.data != NULL)

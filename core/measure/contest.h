@@ -2,9 +2,12 @@
 #ifndef LOOM_MEASURE_CONTEST_H
 #define LOOM_MEASURE_CONTEST_H
 
-#include "measure/workers.h"
+#include <stdatomic.h>
 
-/* Set `build`, and zero the rest. One without a build takes no part. */
+#include "measure/trial.h"
+
+/* Set `build`, and zero the rest. One without a build takes no part, and one that has a result
+ * gets no second trial. */
 typedef struct loom_entry {
   loom_bytes build;
   loom_result *result; /* stays NULL for one that is cut off */
@@ -12,6 +15,9 @@ typedef struct loom_entry {
 
 typedef struct loom_contest {
   loom_workers *workers;
+  const loom_target *target;
+  bool at_once;        /* all trials are posted together, for several workers or a distant one */
+  atomic_int *untried; /* or NULL; counts down to 0 as their answers come */
   const char *compute_text;
   loom_timing timing; /* the user's; its rival and limit are ignored */
   double timeout_ms;
@@ -24,7 +30,7 @@ typedef struct loom_contest {
   size_t count;
 } loom_contest;
 
-/* Results lie in `arena`. Reaching the cutoff is no error. */
+/* Results lie in `arena`. Reaching the cutoff is no error. After one, those so far still hold. */
 loom_status loom_contest_run(const loom_contest *contest, loom_arena *arena, loom_error *error);
 
 #endif

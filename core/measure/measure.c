@@ -2,6 +2,7 @@
 #include "measure/measure.h"
 
 #include <limits.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -30,6 +31,10 @@ const loom_option *const loom_timing_options[] = {
     LOOM_OPTION(.name = "flush_cache", .type = LOOM_OPTION_TEXT, .fallback = "auto",
                 .choices = (const char *const[]){"auto", "true", "false", NULL},
                 .help = "evict every argument before each call; auto evicts a network's weights"),
+    LOOM_OPTION(.name = "cpus", .type = LOOM_OPTION_TEXT,
+                .help = "the worker's CPUs, such as 4-7, or all (default: a board's fastest kind)"),
+    LOOM_OPTION(.name = "emulated", .type = LOOM_OPTION_BOOL, .fallback = "false",
+                .help = "marks times as emulated, where the worker cannot tell that by itself"),
     NULL,
 };
 
@@ -38,11 +43,15 @@ typedef struct kept_build {
   struct kept_build *next;
   char key[LOOM_KEY_SIZE];
   loom_text trace, build;
+  double best_ms; /* its time, if it won that here; else 0 */
 } kept_build;
 
 struct loom_measurer {
+  pthread_mutex_t building; /* of the builders */
+  pthread_mutex_t keeping;  /* of `succeeded` and `kept` */
   loom_builders *builders;
-  loom_workers workers;
+  loom_workers *workers, *own_workers;
+  const loom_target *target;
   loom_timing timing;
   double timeout_ms;
   const volatile sig_atomic_t *interrupted;
@@ -73,6 +82,16 @@ static loom_timing timing_of(const loom_options *options, bool weights_are_cold)
                        .flush = flush_of(options, weights_are_cold)};
 }
 
+static loom_status reach_workers(loom_measurer *self, loom_choice runner, loom_error *error) {
+  if (self->workers == NULL) {
+    loom_workers_settings settings = {.runner = runner, .needs = self->target->info.needs};
+    LOOM_TRY(loom_workers_open(&settings, &self->own_workers, error));
+    self->workers = self->own_workers;
+  }
+  return loom_trial_prepare(self->workers, self->target, "",
+                            (loom_cutoff){INFINITY, self->interrupted}, error);
+}
+
 loom_status loom_measurer_create(const loom_measurer_settings *settings, loom_measurer **measurer,
                                  loom_error *error) {
   loom_measurer *self = malloc(sizeof *self);
@@ -80,12 +99,14 @@ loom_status loom_measurer_create(const loom_measurer_settings *settings, loom_me
   if (self == NULL)
     return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
   const loom_options *options = settings->runner.options;
-  *self = (loom_measurer){.workers = {.runner = settings->runner, .target = settings->target},
+  *self = (loom_measurer){.building = PTHREAD_MUTEX_INITIALIZER,
+                          .keeping = PTHREAD_MUTEX_INITIALIZER,
+                          .workers = settings->workers,
+                          .target = settings->target,
                           .timing = timing_of(options, settings->weights_are_cold),
                           .timeout_ms = loom_options_real(options, "timeout") * 1e3,
                           .interrupted = settings->interrupted};
-  loom_status status =
-      loom_workers_prepare(&self->workers, "", (loom_cutoff){INFINITY, self->interrupted}, error);
+  loom_status status = reach_workers(self, settings->runner, error);
   if (status == LOOM_UNSUPPORTED)
     loom_fail_at(error, status, "cannot benchmark code for %s", settings->target->info.identity);
   /* After an interrupt every batch is cut off, which is how the caller learns of it. */
@@ -104,7 +125,7 @@ void loom_measurer_destroy(loom_measurer *measurer) {
   if (measurer == NULL)
     return;
   loom_builders_destroy(measurer->builders);
-  loom_workers_stop(&measurer->workers);
+  loom_workers_close(measurer->own_workers);
   while (measurer->kept != NULL) {
     kept_build *first = measurer->kept;
     measurer->kept = first->next;
@@ -134,33 +155,65 @@ static bool keeps(const kept_build *kept, const char *trace) {
          strcmp(loom_text_string(&kept->trace), trace) == 0;
 }
 
-static void keep(kept_build *kept, const char *trace, loom_bytes build) {
+static void keep(kept_build *kept, const char *trace, loom_bytes build, double best_ms) {
   loom_text_clear(&kept->trace);
   loom_text_clear(&kept->build);
   loom_text_append(&kept->trace, trace, strlen(trace));
   loom_text_append(&kept->build, build.data, build.length);
+  kept->best_ms = best_ms;
 }
 
-/* jobs[0] is the incumbent's, which is built only when it is not kept. */
-static loom_status build_batch(loom_measurer *measurer, const loom_batch *batch, kept_build *kept,
-                               loom_build_job *jobs, loom_arena *scratch, loom_error *error) {
-  jobs[0].trace = batch->incumbent != NULL ? loom_candidate_trace(batch->incumbent) : NULL;
+/* A copy, as another batch may replace what is kept. No data when out of memory. */
+static loom_bytes copy_build(const kept_build *kept, loom_arena *arena) {
+  return (loom_bytes){loom_arena_copy(arena, kept->build.data, kept->build.length),
+                      kept->build.length};
+}
+
+/* One call of loom_measure. */
+typedef struct session {
+  loom_measurer *measurer;
+  const loom_batch *batch;
+  loom_arena scratch;
+  kept_build *kept;
+  loom_build_job *jobs; /* the incumbent's, and then each candidate's */
+  loom_contest contest;
+} session;
+
+/* Whether a batch that ran beside this one has found a better incumbent, which is then adopted. */
+static bool adopt_better(session *self) {
+  loom_contest *contest = &self->contest;
+  double best_ms = self->kept->best_ms;
+  if (!contest->at_once || best_ms == 0 ||
+      (contest->incumbent.data != NULL && best_ms >= contest->incumbent_ms))
+    return false;
+  contest->incumbent = copy_build(self->kept, &self->scratch);
+  contest->incumbent_ms = best_ms;
+  return contest->incumbent.data != NULL;
+}
+
+/* The incumbent is built only when it is not kept. */
+static loom_status build_batch(session *self, loom_error *error) {
+  loom_measurer *measurer = self->measurer;
+  const loom_batch *batch = self->batch;
+  loom_build_job *jobs = self->jobs;
   for (size_t i = 0; i < batch->count; i++)
     jobs[i + 1].trace = loom_candidate_trace(batch->candidates[i]);
-  size_t skipped = jobs[0].trace == NULL || keeps(kept, jobs[0].trace) ? 1 : 0;
-  loom_build_plan plan = {.compute_text = loom_task_text(loom_candidate_task(batch->candidates[0])),
+  size_t skipped = jobs[0].trace == NULL || self->contest.incumbent.data != NULL ? 1 : 0;
+  pthread_mutex_lock(&measurer->building);
+  loom_build_plan plan = {.compute_text = self->contest.compute_text,
                           .jobs = jobs + skipped,
                           .count = batch->count + 1 - skipped,
-                          .cutoff = {batch->deadline, measurer->interrupted},
+                          .cutoff = self->contest.cutoff,
                           /* What is built must still be benchmarked. */
                           .last_start = (loom_clock_seconds() + batch->deadline) / 2,
-                          .max_timeouts = measurer->succeeded ? INT_MAX : MAX_EARLY_LOSSES};
-  LOOM_TRY(loom_builders_run(measurer->builders, &plan, scratch, error));
-  if (jobs[0].build.data != NULL)
-    keep(kept, jobs[0].trace, jobs[0].build);
-  else if (jobs[0].trace != NULL && skipped == 1)
-    jobs[0].build = loom_bytes_of(&kept->build);
-  return LOOM_OK;
+                          .max_timeouts = self->contest.max_losses};
+  loom_status status = loom_builders_run(measurer->builders, &plan, &self->scratch, error);
+  pthread_mutex_unlock(&measurer->building);
+  if (skipped == 0)
+    self->contest.incumbent = jobs[0].build;
+  for (size_t i = 0; i < batch->count; i++)
+    self->contest.entries[i].build = jobs[i + 1].build;
+  return status;
 }
 
 static loom_status report_build_failure(const char *failure, loom_arena *arena,
@@ -172,52 +225,92 @@ static loom_status report_build_failure(const char *failure, loom_arena *arena,
   return *result != NULL ? LOOM_OK : loom_fail(error, LOOM_NO_MEMORY, "out of memory");
 }
 
-/* The fastest of the batch is the likely next incumbent. */
-static void note_successes(loom_measurer *measurer, const loom_contest *contest,
-                           const loom_build_job *jobs, kept_build *kept) {
+/* The entry that has beaten the incumbent, or -1. */
+static ptrdiff_t find_winner(const session *self) {
+  const loom_contest *contest = &self->contest;
   double best_ms = contest->incumbent.data != NULL ? contest->incumbent_ms : INFINITY;
+  ptrdiff_t winner = -1;
   for (size_t i = 0; i < contest->count; i++) {
     const loom_result *result = contest->entries[i].result;
     if (result == NULL || result->outcome != LOOM_OUTCOME_OK)
       continue;
-    measurer->succeeded = true;
+    self->measurer->succeeded = true;
     if (result->time_ms < best_ms)
-      keep(kept, jobs[i].trace, jobs[i].build);
+      winner = (ptrdiff_t)i;
     best_ms = fmin(best_ms, result->time_ms);
   }
+  return winner;
 }
 
-static loom_status measure_batch(loom_measurer *measurer, const loom_batch *batch,
-                                 loom_arena *scratch, loom_arena *arena,
-                                 const loom_result **results, loom_error *error) {
+/* Called with the lock. A winner whose opponent was replaced meanwhile must meet the new one. */
+static loom_status hold_contest(session *self, loom_arena *arena, loom_error *error) {
+  const loom_build_job *jobs = self->jobs;
+  if (!adopt_better(self) && jobs[0].build.data != NULL)
+    keep(self->kept, jobs[0].trace, jobs[0].build, 0);
+  loom_status status = LOOM_OK;
+  ptrdiff_t winner = -1;
+  do {
+    pthread_mutex_unlock(&self->measurer->keeping);
+    status = loom_contest_run(&self->contest, arena, error);
+    pthread_mutex_lock(&self->measurer->keeping);
+    winner = find_winner(self);
+  } while (winner >= 0 && adopt_better(self));
+  if (winner >= 0)
+    keep(self->kept, jobs[winner + 1].trace, jobs[winner + 1].build,
+         self->contest.entries[winner].result->time_ms);
+  return status;
+}
+
+/* Called with the lock. */
+static loom_status open_session(session *self, loom_error *error) {
+  const loom_measurer *measurer = self->measurer;
+  const loom_batch *batch = self->batch;
   const loom_task *task = loom_candidate_task(batch->candidates[0]);
-  kept_build *kept = kept_for(measurer, task);
-  loom_build_job *jobs = LOOM_NEW(scratch, loom_build_job, batch->count + 1);
-  loom_entry *entries = LOOM_NEW(scratch, loom_entry, batch->count);
-  if (kept == NULL || jobs == NULL || entries == NULL)
+  self->kept = kept_for(self->measurer, task);
+  self->jobs = LOOM_NEW(&self->scratch, loom_build_job, batch->count + 1);
+  self->contest = (loom_contest){.workers = measurer->workers,
+                                 .target = measurer->target,
+                                 .at_once = !loom_workers_are_near(measurer->workers) ||
+                                            loom_workers_capacity(measurer->workers) > 1,
+                                 .untried = batch->untried,
+                                 .compute_text = loom_task_text(task),
+                                 .timing = measurer->timing,
+                                 .timeout_ms = measurer->timeout_ms,
+                                 .cutoff = {batch->deadline, measurer->interrupted},
+                                 .max_losses = measurer->succeeded ? INT_MAX : MAX_EARLY_LOSSES,
+                                 .incumbent_ms = batch->incumbent_ms,
+                                 .rival_ms = batch->rival_ms,
+                                 .entries = LOOM_NEW(&self->scratch, loom_entry, batch->count),
+                                 .count = batch->count};
+  if (self->kept == NULL || self->jobs == NULL || self->contest.entries == NULL)
     return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
-  LOOM_TRY(build_batch(measurer, batch, kept, jobs, scratch, error));
-  for (size_t i = 0; i < batch->count; i++)
-    entries[i].build = jobs[i + 1].build;
-  loom_contest contest = {.workers = &measurer->workers,
-                          .compute_text = loom_task_text(task),
-                          .timing = measurer->timing,
-                          .timeout_ms = measurer->timeout_ms,
-                          .cutoff = {batch->deadline, measurer->interrupted},
-                          .max_losses = measurer->succeeded ? INT_MAX : MAX_EARLY_LOSSES,
-                          .incumbent = jobs[0].build,
-                          .incumbent_ms = batch->incumbent_ms,
-                          .rival_ms = batch->rival_ms,
-                          .entries = entries,
-                          .count = batch->count};
-  LOOM_TRY(loom_contest_run(&contest, arena, error));
-  note_successes(measurer, &contest, jobs + 1, kept);
-  for (size_t i = 0; i < batch->count; i++) {
-    results[i] = entries[i].result;
-    if (jobs[i + 1].failure != NULL)
-      LOOM_TRY(report_build_failure(jobs[i + 1].failure, arena, &results[i], error));
-  }
+  if (batch->incumbent == NULL)
+    return LOOM_OK;
+  self->jobs[0].trace = loom_candidate_trace(batch->incumbent);
+  if (keeps(self->kept, self->jobs[0].trace))
+    self->contest.incumbent = copy_build(self->kept, &self->scratch);
+  else
+    adopt_better(self);
   return LOOM_OK;
+}
+
+static loom_status measure_batch(session *self, loom_arena *arena, const loom_result **results,
+                                 loom_error *error) {
+  pthread_mutex_t *keeping = &self->measurer->keeping;
+  pthread_mutex_lock(keeping);
+  loom_status status = open_session(self, error);
+  pthread_mutex_unlock(keeping);
+  LOOM_TRY(status);
+  LOOM_TRY(build_batch(self, error));
+  pthread_mutex_lock(keeping);
+  status = hold_contest(self, arena, error);
+  pthread_mutex_unlock(keeping);
+  for (size_t i = 0; i < self->batch->count; i++) {
+    results[i] = self->contest.entries[i].result;
+    if (self->jobs[i + 1].failure != NULL)
+      LOOM_TRY(report_build_failure(self->jobs[i + 1].failure, arena, &results[i], error));
+  }
+  return status;
 }
 
 loom_status loom_measure(loom_measurer *measurer, const loom_batch *batch, loom_arena *arena,
@@ -226,8 +319,8 @@ loom_status loom_measure(loom_measurer *measurer, const loom_batch *batch, loom_
     results[i] = NULL;
   if (batch->count == 0)
     return LOOM_OK;
-  loom_arena scratch = {0};
-  loom_status status = measure_batch(measurer, batch, &scratch, arena, results, error);
-  loom_arena_clear(&scratch);
+  session self = {.measurer = measurer, .batch = batch};
+  loom_status status = measure_batch(&self, arena, results, error);
+  loom_arena_clear(&self.scratch);
   return status;
 }

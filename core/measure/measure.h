@@ -3,17 +3,19 @@
 #define LOOM_MEASURE_MEASURE_H
 
 #include <signal.h>
+#include <stdatomic.h>
 
 #include "loader/target.h"
 #include "loom/search.h"
 
-/* What every runner takes beside its own options: number, repeat, min_repeat_ms, timeout and
- * flush_cache. Ends in NULL. */
+/* What every runner takes beside its own options: number, repeat, min_repeat_ms, timeout,
+ * flush_cache, cpus and emulated. Ends in NULL. */
 extern const loom_option *const loom_timing_options[];
 
 typedef struct loom_measurer_settings {
   const loom_target *target;
-  loom_choice runner; /* its options include loom_timing_options */
+  loom_choice runner;    /* its options include loom_timing_options */
+  struct loom_workers *workers; /* of that runner; NULL to have them opened and closed here */
   int jobs;
   bool weights_are_cold; /* what `flush_cache: auto` follows */
   const volatile sig_atomic_t *interrupted;
@@ -37,11 +39,14 @@ typedef struct loom_batch {
   double incumbent_ms;             /* its result's time_ms */
   double rival_ms; /* if not 0, and with no incumbent: one far slower than this gets a single run */
   double deadline; /* by loom_clock_seconds; INFINITY for none */
+  atomic_int *untried; /* or NULL; counts down from `count`, and is 0 once only duels are left */
 } loom_batch;
 
 /* Sets results[i] for each candidate, in `arena`; NULL for one that the deadline or an interrupt
  * cut off, which is no error. A time_ms is below the incumbent's only for a candidate that beat it
- * side by side. A candidate's failure is its result, not the call's. */
+ * side by side. A candidate's failure is its result, not the call's; after the call's, the results
+ * that are set still hold. Calls may overlap, if the workers are not near. Where another call has
+ * found a better candidate than `incumbent`, that one takes its part. */
 loom_status loom_measure(loom_measurer *measurer, const loom_batch *batch, loom_arena *arena,
                          const loom_result **results, loom_error *error);
 

@@ -8,6 +8,8 @@
 
 /* Whether the CPU and its operating system offer the feature that `length` characters name. */
 bool loom_cpu_has(const char *name, size_t length);
+/* The name of each feature that can be asked for, and then NULL. */
+const char *loom_cpu_feature(size_t index);
 /* The first entry of `needs`, such as "x86_64,avx2,fma", that this CPU or its operating system
  * lacks, or NULL. An unknown entry is lacking. The result points into `needs`, and is `*length`
  * characters long; `length` may be NULL. */

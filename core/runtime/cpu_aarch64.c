@@ -23,6 +23,10 @@ static const struct cpu_feature {
     {.name = "bf16", .word = AT_HWCAP2, .mask = HWCAP2_BF16},
 };
 
+const char *loom_cpu_feature(size_t index) {
+  return index < sizeof features / sizeof features[0] ? features[index].name : NULL;
+}
+
 bool loom_cpu_has(const char *name, size_t length) {
   for (size_t i = 0; i < sizeof features / sizeof features[0]; i++) {
     const struct cpu_feature *feature = &features[i];

@@ -61,6 +61,10 @@ static unsigned saved_state(void) {
   return low;
 }
 
+const char *loom_cpu_feature(size_t index) {
+  return index < sizeof features / sizeof features[0] ? features[index].name : NULL;
+}
+
 bool loom_cpu_has(const char *name, size_t length) {
   for (size_t i = 0; i < sizeof features / sizeof features[0]; i++) {
     const cpu_feature *feature = &features[i];

@@ -57,6 +57,7 @@ loom_status loom_prices_open(loom_prices *prices, const loom_job *job, const loo
     LOOM_TRY(loom_log_scan(job->log_path, &visitor, error));
   loom_measurer_settings settings = {.target = job->target,
                                      .runner = tuning->runner,
+                                     .workers = tuning->workers,
                                      .jobs = 1, /* each batch is one candidate */
                                      .weights_are_cold = loom_job_weights_are_cold(job),
                                      .interrupted = tuning->interrupted};

@@ -52,6 +52,7 @@ static loom_status open_run(loom_run *run, loom_error *error) {
 
   loom_measurer_settings settings = {.target = run->job->target,
                                      .runner = tuning->runner,
+                                     .workers = tuning->workers,
                                      .jobs = tuning->jobs,
                                      .weights_are_cold = loom_job_weights_are_cold(run->job),
                                      .interrupted = tuning->interrupted};

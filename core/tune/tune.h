@@ -49,6 +49,7 @@ typedef enum loom_scheduler { LOOM_SCHEDULER_GRADIENT, LOOM_SCHEDULER_ROUND_ROBI
 
 typedef struct loom_tuning {
   loom_choice strategy, cost_model, runner;
+  struct loom_workers *workers; /* of that runner, borrowed; NULL only for a local one */
   loom_scheduler scheduler;
   int64_t trials;   /* negative for no limit */
   double seconds;   /* 0 for no limit; covers all of the run, the module's writing too */

@@ -9,7 +9,7 @@ target_link_libraries(loom_cpu_executor PRIVATE loom_object loom_runtime)
 target_link_options(loom_cpu_executor PRIVATE LINKER:--exclude-libs,ALL)
 loom_source(loom_cpu_executor)
 
-loom_add_stage(worker loom_instance loom_lower loom_expr)
+loom_add_stage(worker loom_runtime loom_instance loom_lower loom_expr)
 # Comparing whole outputs is part of every trial, and needs the vectoriser.
 set_source_files_properties(check.c PROPERTIES COMPILE_OPTIONS -O3)
 

@@ -6,12 +6,17 @@
 #include "base/clock.h"
 #include "base/host.h"
 #include "base/process.h"
+#include "worker/machine.h"
 #include "worker/timing.h"
 
 /* Holds all the tasks of a network such as ResNet-50. */
 #define EXAM_CAP_BYTES ((size_t)400 << 20)
 
 typedef struct worker {
+  loom_server *server;
+  bool greeted;
+  loom_machine machine;
+  loom_text task; /* the compute text of the latest trial */
   loom_executor executor;
   loom_text executor_key; /* what it was created for */
   loom_store store;
@@ -80,46 +85,96 @@ static loom_outcome try_entrants(worker *self, const loom_request *request, loom
   return LOOM_OUTCOME_OK;
 }
 
-static loom_status serve_request(worker *self, loom_bytes message, loom_arena *arena,
-                                 loom_answer *answer, loom_error *error) {
-  loom_request request = {0};
-  loom_exam *exam = NULL;
-  LOOM_TRY(loom_request_read(message, &request, error));
-  LOOM_TRY(open_executor(self, &request, arena, error));
-  if (request.compute_text[0] != '\0' || request.entrant_count > 0)
-    LOOM_TRY(loom_store_exam(&self->store, request.compute_text, request.seed, &exam, error));
-  loom_entrant entrants[LOOM_MAX_ENTRANTS];
-  for (int i = 0; i < request.entrant_count; i++) {
-    entrants[i] = (loom_entrant){.executor = self->executor, .exam = exam};
-    answer->run_ms[i] = LOOM_NEW(arena, double, (size_t)request.timing.runs + 1);
-    if (answer->run_ms[i] == NULL)
-      return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+static loom_status prepare(worker *self, const loom_request *request, loom_arena *arena,
+                           loom_exam **exam, loom_error *error) {
+  bool is_new = strcmp(request->compute_text, loom_text_string(&self->task)) != 0;
+  if (is_new) {
+    loom_server_notify(self->server, LOOM_NOTICE_PREPARING);
+    loom_text_clear(&self->task);
+    loom_text_format(&self->task, "%s", request->compute_text);
   }
-  answer->entrant_count = request.entrant_count;
-  if (request.entrant_count > 0)
-    answer->outcome = try_entrants(self, &request, entrants, arena, answer, error);
-  for (int i = 0; i < request.entrant_count; i++)
-    loom_entrant_unload(&entrants[i]);
+  LOOM_TRY(open_executor(self, request, arena, error));
+  if (request->compute_text[0] != '\0' || request->entrant_count > 0)
+    LOOM_TRY(loom_store_exam(&self->store, request->compute_text, request->seed, exam, error));
+  if (is_new)
+    loom_server_notify(self->server, LOOM_NOTICE_PREPARED);
   return LOOM_OK;
 }
 
-static void respond(void *context, const void *request, size_t size_bytes, loom_text *message) {
+static loom_status hold_trial(worker *self, loom_reader *message, loom_arena *arena,
+                              loom_text *goods, loom_error *error) {
+  loom_request request = {0};
+  loom_exam *exam = NULL;
+  loom_answer answer = {.message = error->text};
+  LOOM_TRY(loom_request_read(*message, &request, error));
+  LOOM_TRY(prepare(self, &request, arena, &exam, error));
+  loom_entrant entrants[LOOM_MAX_ENTRANTS];
+  for (int i = 0; i < request.entrant_count; i++) {
+    entrants[i] = (loom_entrant){.executor = self->executor, .exam = exam};
+    answer.run_ms[i] = LOOM_NEW(arena, double, (size_t)request.timing.runs + 1);
+    if (answer.run_ms[i] == NULL)
+      return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+  }
+  answer.entrant_count = request.entrant_count;
+  if (request.entrant_count > 0)
+    answer.outcome = try_entrants(self, &request, entrants, arena, &answer, error);
+  for (int i = 0; i < request.entrant_count; i++)
+    loom_entrant_unload(&entrants[i]);
+  loom_answer_write(&answer, goods);
+  return LOOM_OK;
+}
+
+static loom_status greet(worker *self, loom_reader *message, loom_arena *arena, loom_text *goods,
+                         loom_error *error) {
+  (void)arena;
+  loom_greeting greeting;
+  LOOM_TRY(loom_greeting_read(message, &greeting, error));
+  /* First, so that the thread that pulses is free to keep off the chosen cores. */
+  if (greeting.notices)
+    LOOM_TRY(loom_server_enable_notices(self->server, greeting.pulses, error));
+  if (!self->greeted) {
+    LOOM_TRY(loom_cpus_adopt(greeting.cpus, error));
+    LOOM_TRY(loom_machine_describe(&self->machine, error));
+  }
+  self->greeted = true;
+  loom_put_machine(goods, &self->machine);
+  return LOOM_OK;
+}
+
+/* Reads a request from behind its head, and appends the goods of its answer. */
+typedef loom_status handler(worker *self, loom_reader *message, loom_arena *arena, loom_text *goods,
+                            loom_error *error);
+
+static handler *const handlers[LOOM_REQUEST_KIND_COUNT] = {
+    [LOOM_REQUEST_GREETING] = greet,
+    [LOOM_REQUEST_TRIAL] = hold_trial,
+};
+
+static void respond(void *context, const void *request, size_t size_bytes, loom_text *answer) {
+  loom_reader message = {.rest = {request, size_bytes}};
   loom_arena arena = {0};
+  loom_text goods = {0};
   loom_error error = {0};
-  loom_answer answer = {.message = error.text};
-  answer.status =
-      serve_request(context, (loom_bytes){request, size_bytes}, &arena, &answer, &error);
-  loom_answer_write(&answer, message);
+  loom_request_kind kind = LOOM_REQUEST_GREETING;
+  loom_status status = loom_get_head(&message, &kind, &error);
+  if (status == LOOM_OK)
+    status = handlers[kind](context, &message, &arena, &goods, &error);
+  if (status == LOOM_OK)
+    status = loom_text_status(&goods, &error);
+  loom_envelope_write(status, error.text, loom_bytes_of(&goods), answer);
+  loom_text_clear(&goods);
   loom_arena_clear(&arena);
 }
 
 int main(void) {
-  worker self = {.store = {.cap_bytes = EXAM_CAP_BYTES}};
+  static loom_server server; /* its threads outlive this function */
+  worker self = {.server = &server, .store = {.cap_bytes = EXAM_CAP_BYTES}};
   loom_error error;
-  loom_status status = loom_serve(respond, &self, &error);
+  loom_status status = loom_server_run(&server, respond, &self, &error);
   if (status != LOOM_OK)
     (void)fprintf(stderr, "loomtune-worker: %s\n", error.text);
   close_executor(&self);
+  loom_text_clear(&self.task);
   loom_store_clear(&self.store);
   return status == LOOM_OK ? 0 : 1;
 }

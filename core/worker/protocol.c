@@ -22,6 +22,65 @@ loom_status loom_check_version(loom_reader *reader, loom_error *error) {
   return LOOM_OK;
 }
 
+void loom_put_head(loom_text *message, loom_request_kind kind) {
+  loom_put_version(message);
+  loom_put_integer(message, kind);
+}
+
+loom_status loom_get_head(loom_reader *reader, loom_request_kind *kind, loom_error *error) {
+  LOOM_TRY(loom_check_version(reader, error));
+  *kind = (loom_request_kind)loom_get_count(reader, LOOM_REQUEST_KIND_COUNT - 1);
+  return reader->failed ? loom_reader_finish(reader, error) : LOOM_OK;
+}
+
+void loom_envelope_write(loom_status status, const char *failure, loom_bytes goods,
+                         loom_text *message) {
+  loom_put_version(message);
+  loom_put_integer(message, status);
+  loom_put_string(message, status != LOOM_OK ? failure : "");
+  loom_put_bytes(message, status == LOOM_OK ? goods : (loom_bytes){"", 0});
+}
+
+static loom_status open_envelope(loom_bytes message, loom_status *status, const char **failure,
+                                 loom_bytes *goods, loom_error *error) {
+  loom_reader reader = {.rest = message};
+  int64_t version = loom_get_integer(&reader);
+  *status = (loom_status)loom_get_count(&reader, LOOM_INTERRUPTED);
+  /* Version 1 had no envelope yet, and two more numbers before the text. */
+  for (int skipped = 0; version == 1 && skipped < 2; skipped++)
+    loom_get_integer(&reader);
+  *failure = loom_get_string(&reader);
+  if (version != LOOM_PROTOCOL_VERSION)
+    return loom_fail(error, LOOM_UNSUPPORTED,
+                     "the worker speaks protocol version %" PRId64
+                     ", and this loomtune version %d: install both from one release%s%s",
+                     version, LOOM_PROTOCOL_VERSION, **failure != '\0' ? ". The worker says: " : "",
+                     *failure);
+  *goods = loom_get_bytes(&reader);
+  return loom_reader_finish(&reader, error);
+}
+
+loom_status loom_envelope_read(loom_bytes message, loom_bytes *goods, loom_error *error) {
+  loom_status status = LOOM_OK;
+  const char *failure = NULL;
+  LOOM_TRY(open_envelope(message, &status, &failure, goods, error));
+  return status == LOOM_OK ? LOOM_OK : loom_fail(error, status, "%s", failure);
+}
+
+void loom_greeting_write(const loom_greeting *greeting, loom_text *message) {
+  loom_put_head(message, LOOM_REQUEST_GREETING);
+  loom_put_string(message, greeting->cpus);
+  loom_put_integer(message, greeting->notices);
+  loom_put_integer(message, greeting->pulses);
+}
+
+loom_status loom_greeting_read(loom_reader *reader, loom_greeting *greeting, loom_error *error) {
+  greeting->cpus = loom_get_string(reader);
+  greeting->notices = loom_get_count(reader, 1) != 0;
+  greeting->pulses = loom_get_count(reader, 1) != 0;
+  return loom_reader_finish(reader, error);
+}
+
 static void write_argument(const loom_argument *argument, loom_text *message) {
   loom_put_integer(message, argument->kind);
   loom_put_integer(message, argument->kind == LOOM_ARGUMENT_SCRATCH ? 0 : argument->tensor);
@@ -91,7 +150,7 @@ loom_status loom_build_read(loom_bytes message, loom_arena *arena, loom_build *b
 }
 
 void loom_request_write(const loom_request *request, loom_text *message) {
-  loom_put_version(message);
+  loom_put_head(message, LOOM_REQUEST_TRIAL);
   loom_put_string(message, request->executor);
   loom_put_string(message, request->needs);
   loom_put_integer(message, request->threads);
@@ -108,9 +167,7 @@ void loom_request_write(const loom_request *request, loom_text *message) {
     loom_put_bytes(message, request->entrants[i]);
 }
 
-loom_status loom_request_read(loom_bytes message, loom_request *request, loom_error *error) {
-  loom_reader reader = {.rest = message};
-  LOOM_TRY(loom_check_version(&reader, error));
+loom_status loom_request_read(loom_reader reader, loom_request *request, loom_error *error) {
   request->executor = loom_get_string(&reader);
   request->needs = loom_get_string(&reader);
   request->threads = (int)loom_get_count(&reader, INT_MAX);
@@ -129,8 +186,6 @@ loom_status loom_request_read(loom_bytes message, loom_request *request, loom_er
 }
 
 void loom_answer_write(const loom_answer *answer, loom_text *message) {
-  loom_put_version(message);
-  loom_put_integer(message, answer->status);
   loom_put_integer(message, answer->outcome);
   loom_put_integer(message, answer->culprit);
   loom_put_string(message, answer->message);
@@ -143,9 +198,10 @@ void loom_answer_write(const loom_answer *answer, loom_text *message) {
 
 loom_status loom_answer_read(loom_bytes message, loom_arena *arena, loom_answer *answer,
                              loom_error *error) {
-  loom_reader reader = {.rest = message};
-  LOOM_TRY(loom_check_version(&reader, error));
-  answer->status = (loom_status)loom_get_count(&reader, LOOM_INTERRUPTED);
+  loom_reader reader = {0};
+  LOOM_TRY(open_envelope(message, &answer->status, &answer->message, &reader.rest, error));
+  if (answer->status != LOOM_OK)
+    return LOOM_OK;
   answer->outcome = (loom_outcome)loom_get_count(&reader, LOOM_OUTCOME_WRONG_VALUES);
   answer->culprit = (int)loom_get_count(&reader, LOOM_MAX_ENTRANTS - 1);
   answer->message = loom_get_string(&reader);

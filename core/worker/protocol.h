@@ -1,6 +1,7 @@
 /* What loomtune and a worker say to each other: one answer for each request. A request stands
- * alone. Every message starts with the protocol's version. What is read borrows from its message
- * and from the arena. */
+ * alone. A request starts with the protocol's version and its kind. An answer is an envelope,
+ * whose form never changes, so that any two releases can say that they differ. What is read borrows
+ * from its message and from the arena. */
 #ifndef LOOM_WORKER_PROTOCOL_H
 #define LOOM_WORKER_PROTOCOL_H
 
@@ -8,10 +9,36 @@
 #include "lower/program.h"
 #include "worker/wire.h"
 
-enum { LOOM_PROTOCOL_VERSION = 1, LOOM_MAX_ENTRANTS = 2, LOOM_MAX_RUNS = 1000 };
+enum { LOOM_PROTOCOL_VERSION = 2, LOOM_MAX_ENTRANTS = 2, LOOM_MAX_RUNS = 1000 };
 
 void loom_put_version(loom_text *message);
 loom_status loom_check_version(loom_reader *reader, loom_error *error);
+
+/* A new kind is a value here, and a row in the worker's table of handlers. */
+typedef enum loom_request_kind {
+  LOOM_REQUEST_GREETING,
+  LOOM_REQUEST_TRIAL,
+  LOOM_REQUEST_KIND_COUNT,
+} loom_request_kind;
+
+void loom_put_head(loom_text *message, loom_request_kind kind);
+loom_status loom_get_head(loom_reader *reader, loom_request_kind *kind, loom_error *error);
+
+/* The version, a status, the text of a failure, and the goods of a success. */
+void loom_envelope_write(loom_status status, const char *failure, loom_bytes goods,
+                         loom_text *message);
+/* Passes on the worker's failure. */
+loom_status loom_envelope_read(loom_bytes message, loom_bytes *goods, loom_error *error);
+
+/* Its answer is a loom_machine. Only a worker's first greeting chooses its cores. */
+typedef struct loom_greeting {
+  const char *cpus;     /* as loom_cpus_choose takes them */
+  bool notices, pulses; /* see loom/runner.h; once asked for, they stay on */
+} loom_greeting;
+
+void loom_greeting_write(const loom_greeting *greeting, loom_text *message);
+/* This and loom_request_read start behind the head. */
+loom_status loom_greeting_read(loom_reader *reader, loom_greeting *greeting, loom_error *error);
 
 typedef struct loom_build_argument {
   loom_argument_kind kind;
@@ -57,7 +84,7 @@ typedef struct loom_request {
 } loom_request;
 
 void loom_request_write(const loom_request *request, loom_text *message);
-loom_status loom_request_read(loom_bytes message, loom_request *request, loom_error *error);
+loom_status loom_request_read(loom_reader reader, loom_request *request, loom_error *error);
 
 typedef struct loom_answer {
   loom_status status;   /* a failure that is no entrant's fault */
@@ -68,6 +95,7 @@ typedef struct loom_answer {
   double *run_ms[LOOM_MAX_ENTRANTS]; /* the time of one call, in each run */
 } loom_answer;
 
+/* Writes the goods, which lack the status. Reads a whole envelope. */
 void loom_answer_write(const loom_answer *answer, loom_text *message);
 loom_status loom_answer_read(loom_bytes message, loom_arena *arena, loom_answer *answer,
                              loom_error *error);

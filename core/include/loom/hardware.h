@@ -19,6 +19,10 @@ typedef struct loom_hardware {
   /* A multiply-add can take a factor from any lane of a register, so one vector load serves as
    * many broadcasts as it has lanes. */
   bool multiplies_by_lane;
+  /* Of a machine that a worker has described; empty for this one. LLVM's names, as in "znver3" and
+   * "+avx2,+fma". The name may be empty even so. */
+  char cpu[32], features[512];
+  bool emulated; /* its times say nothing of real hardware */
 } loom_hardware;
 
 #endif

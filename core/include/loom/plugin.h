@@ -25,6 +25,8 @@ typedef enum loom_option_type {
   LOOM_OPTION_DURATION, /* 500ms, 10s, 10m, 2h, or seconds; read in seconds as a real */
   LOOM_OPTION_TEXT,
   LOOM_OPTION_PATH, /* text, relative to the config that gives it */
+  /* Rows of words, such as commands: a list, a list of lists, or text such as "a 'b c'; d". */
+  LOOM_OPTION_WORDS,
 } loom_option_type;
 
 /* The core checks a user's value against this before the plugin sees it. */
@@ -48,6 +50,9 @@ LOOM_API bool loom_options_bool(const loom_options *options, const char *name);
 LOOM_API int64_t loom_options_integer(const loom_options *options, const char *name);
 LOOM_API double loom_options_real(const loom_options *options, const char *name);
 LOOM_API const char *loom_options_text(const loom_options *options, const char *name);
+/* One row, ending in NULL; NULL past the last row. No row is empty. */
+LOOM_API const char *const *loom_options_words(const loom_options *options, const char *name,
+                                               int row);
 
 typedef struct loom_plugin {
   size_t size;

@@ -1,1 +1,1 @@
-loom_add_builtin_plugin(local)
+loom_add_builtin_plugin(local runner_common)

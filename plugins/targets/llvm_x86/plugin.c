@@ -6,7 +6,8 @@
 
 static const loom_option *const schema[] = {
     LOOM_OPTION(.name = "mcpu", .type = LOOM_OPTION_TEXT,
-                .help = "LLVM's name for the CPU, such as skylake-avx512 (default: this machine)"),
+                .help = "LLVM's name for the CPU, such as skylake-avx512 (default: the "
+                        "benchmarking machine's)"),
     LOOM_OPTION(.name = "mattr", .type = LOOM_OPTION_TEXT,
                 .help = "features to add to the CPU's or take from them, such as +avx2,-avx512f"),
     LOOM_OPTION(.name = "mtriple", .type = LOOM_OPTION_TEXT,
@@ -18,9 +19,11 @@ static const loom_option *const schema[] = {
 };
 
 /* A virtual machine may hide some of what its CPU's name stands for. */
-static loom_cpu native_cpu(void) {
+static loom_cpu native_cpu(const loom_hardware *host) {
   loom_cpu cpu = {.isa = &loom_x86_isa, .name = loom_llvm_host_cpu()};
-  if (loom_isa_serves(cpu.isa, NULL)) {
+  if (host->cpu[0] != '\0' && loom_cpu_find(cpu.isa, host->cpu, &cpu)) {
+    loom_cpu_set_present(&cpu, host->features);
+  } else if (loom_isa_serves(cpu.isa, NULL)) {
     loom_cpu_find(cpu.isa, cpu.name, &cpu);
     loom_cpu_set_present(&cpu, loom_llvm_host_features());
   } else {
@@ -50,7 +53,7 @@ static loom_status choose_vector_bits(const loom_options *options, const loom_cp
 
 static loom_status create(const loom_options *options, const loom_hardware *host, void **self,
                           loom_error *error) {
-  loom_cpu cpu = native_cpu();
+  loom_cpu cpu = native_cpu(host);
   int bits = 0;
   LOOM_TRY(loom_cpu_choose(options, &cpu, error));
   LOOM_TRY(choose_vector_bits(options, &cpu, &bits, error));
