@@ -49,6 +49,12 @@ static int64_t most_rows(const problem *p, int64_t vectors) {
   if (p->subject->decider->hardware->multiplies_by_lane)
     each_row++;
   int64_t fitting = (registers - vectors - 1) / each_row;
+  /* A window's rows share what they load only while registers are left to hold it. */
+  for (int i = 0; i < p->subject->pattern.count; i++) {
+    const loom_access *access = &p->subject->pattern.accesses[i];
+    if ((access->axes & p->row_axes) != 0 && loom_moves_along(access, p->subject->pattern.last_axis))
+      fitting = loom_least(fitting, registers / 2 / vectors);
+  }
   return loom_most(1, loom_least(fitting, loom_least(p->rows, MAX_ROWS)));
 }
 

@@ -9,7 +9,7 @@
 
 /* Fewer points than this take less time than handing them to another thread. */
 enum { POINTS_PER_PART = 8192 };
-enum { MAX_COPIES = 16 };
+enum { MAX_COPIES = 16, LINE_ELEMENTS = 16 };
 
 static bool has_index_condition(const loom_expr *expr) {
   if (expr->kind == LOOM_EXPR_READ)
@@ -31,7 +31,7 @@ static int join_last_axes(loom_subject *subject, int *loops) {
   bool free_to_join = stage->finish == NULL && stage->placement == LOOM_PLACED_AT_ROOT;
   for (int c = 0; c < stage->tensor.component_count; c++)
     free_to_join &= !has_index_condition(stage->tensor.values[c]);
-  while (free_to_join && first > 0 &&
+  while (free_to_join && first > 0 && loops[first - 1] == first - 1 &&
          (loom_extent_of(subject, first - 1) == 1 ||
           loom_axes_join(&subject->pattern, first - 1, last, extent)))
     extent *= loom_extent_of(subject, --first);
@@ -111,6 +111,25 @@ static void split_periods(loom_subject *subject, loom_loops *outer, loom_loops *
   }
 }
 
+/* A transposing read uses one element of each cache line that it touches. Returns a loop over the
+ * line's other elements, to run while the lines are at hand; or -1. */
+static int split_transposed(loom_subject *subject, loom_loops *outer) {
+  const loom_pattern *pattern = &subject->pattern;
+  for (int i = 0; i < pattern->count && pattern->reducing == 0; i++) {
+    const loom_access *access = &pattern->accesses[i];
+    for (int axis = 0; axis < pattern->last_axis; axis++) {
+      if (access->strides[axis] != 1 || loom_suits_vectors(access, pattern->last_axis))
+        continue;
+      if (!loom_decide_whether(subject->decider, subject->number, "block", 3))
+        return -1;
+      loom_pair split = loom_split(subject->schedule, subject->number, axis, LINE_ELEMENTS);
+      outer->ids[axis] = split.outer;
+      return split.inner;
+    }
+  }
+  return -1;
+}
+
 static void append_all(loom_loops *order, const loom_loops *more) {
   for (int i = 0; i < more->count; i++)
     loom_append(order, more->ids[i]);
@@ -127,7 +146,9 @@ void loom_stream_through(loom_subject *subject) {
   split_periods(subject, &order, &places, &innermost);
   bool shares_reads = innermost.count > 0 && tensor->reduction.rank == 0;
   bool vectors = false;
-  if (last >= 0 && places.count + innermost.count == 0)
+  bool is_plain = last >= 0 && places.count + innermost.count == 0;
+  int across = is_plain ? split_transposed(subject, &order) : -1;
+  if (is_plain)
     order.count = join_last_axes(subject, order.ids);
   if (last >= 0)
     vectors = make_vectors(subject, &order.ids[order.count - 1], &innermost);
@@ -138,6 +159,8 @@ void loom_stream_through(loom_subject *subject) {
     append_all(&order, &places);
     loom_append(&order, line);
   }
+  if (across >= 0)
+    loom_append(&order, across);
   for (int axis = last + 1; axis < tensor->shape.rank; axis++)
     loom_append(&order, axis);
   loom_loops reduction = loom_order_reduction(subject);
