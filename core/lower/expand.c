@@ -124,6 +124,43 @@ static const loom_stmt *keep_loop(expander *e, loom_stmt loop) {
   return loom_loop_around(e->builder, &loop, body);
 }
 
+static bool has_open_condition(expander *e, const loom_expr *expr, int variable) {
+  if ((loom_about(expr)->variables & loom_bit(variable)) == 0 || expr->kind == LOOM_EXPR_LOAD)
+    return false;
+  if (expr->kind == LOOM_EXPR_SELECT && !loom_about(expr->select.condition)->loads &&
+      (loom_about(expr->select.condition)->variables & loom_bit(variable)) != 0)
+    return loom_simplify(e->builder, &e->known, expr->select.condition)->kind != LOOM_EXPR_INTEGER;
+  const loom_expr *children[LOOM_MAX_CHILDREN];
+  bool found = false;
+  for (int i = 0, count = loom_expr_children(expr, children); i < count && !found; i++)
+    found = has_open_condition(e, children[i], variable);
+  return found;
+}
+
+/* Whether the body of an innermost loop is one store, whose value has a condition on the variable
+ * that only the last iteration needs: the end of a split reduction, say. */
+static bool only_last_is_guarded(expander *e, const loom_stmt *loop) {
+  const loom_stmt *body = loop->loop.body;
+  int variable = loop->loop.variable;
+  if (loop->loop.extent->kind != LOOM_EXPR_INTEGER)
+    return false;
+  for (; body->kind == LOOM_STMT_LOOP && loom_is_expanded_kind(body->loop.kind); body = body->loop.body)
+    loom_know_extent(&e->known, body->loop.variable, body->loop.max_extent);
+  loom_know_extent(&e->known, variable, loop->loop.extent->integer);
+  if (body->kind != LOOM_STMT_STORE || !has_open_condition(e, body->store.value, variable))
+    return false;
+  loom_know_extent(&e->known, variable, loop->loop.extent->integer - 1);
+  return !has_open_condition(e, body->store.value, variable);
+}
+
+static const loom_stmt *peel_last(expander *e, loom_stmt loop) {
+  int64_t last = loop.loop.extent->integer - 1;
+  loop.loop.extent = loom_index(e->builder, last);
+  const loom_stmt *others = keep_loop(e, loop);
+  e->known.variables[loop.loop.variable] = (loom_range){last, last};
+  return loom_sequence(e->builder, others, expand(e, loop.loop.body));
+}
+
 static const loom_stmt *vectorize(expander *e, loom_stmt loop) {
   const loom_expr *extent = loop.loop.extent;
   if (extent->kind != LOOM_EXPR_INTEGER) {
@@ -148,7 +185,9 @@ static const loom_stmt *expand_loop(expander *e, loom_stmt loop) {
   if (loop.loop.kind == LOOM_LOOP_UNROLLED ||
       (extent->kind == LOOM_EXPR_INTEGER && extent->integer <= 1))
     return unroll(e, &loop);
-  return loop.loop.kind == LOOM_LOOP_VECTOR ? vectorize(e, loop) : keep_loop(e, loop);
+  if (loop.loop.kind == LOOM_LOOP_VECTOR)
+    return vectorize(e, loop);
+  return only_last_is_guarded(e, &loop) ? peel_last(e, loop) : keep_loop(e, loop);
 }
 
 static const loom_stmt *expand_branch(expander *e, const loom_stmt *stmt) {

@@ -123,7 +123,8 @@ LLVMValueRef loom_emit_address(loom_emitter *emitter, const loom_buffer *buffer,
                                const loom_expr *index);
 LLVMValueRef loom_emit_load_from(loom_emitter *emitter, const loom_expr *load,
                                  LLVMValueRef address);
-void loom_emit_store(loom_emitter *emitter, const loom_stmt *store);
+/* `value` is the store's own, emitted already. */
+void loom_emit_store(loom_emitter *emitter, const loom_stmt *store, LLVMValueRef value);
 void loom_emit_prefetches(loom_emitter *emitter, const loom_prefetch *first);
 
 /* padding.c */
@@ -137,6 +138,20 @@ LLVMValueRef loom_emit_padded_load(loom_emitter *emitter, const loom_expr *selec
 void loom_find_runs(loom_runs *runs, const loom_stmt *block);
 /* NULL, with nothing emitted, for a broadcast whose element has no neighbour in a run. */
 LLVMValueRef loom_emit_from_lane(loom_emitter *emitter, const loom_expr *broadcast);
+
+/* sequence.c */
+
+#define LOOM_MAX_CHAINS 4
+
+/* Stores that wait to be emitted together. Ready for use when zeroed. */
+typedef struct loom_store_run {
+  int count;
+  const loom_stmt *stores[LOOM_MAX_CHAINS];
+} loom_store_run;
+
+/* False for a store that gains nothing by waiting, or cannot: flush the run before emitting it. */
+bool loom_defer_store(loom_emitter *emitter, loom_store_run *run, const loom_stmt *store);
+void loom_flush_stores(loom_emitter *emitter, loom_store_run *run);
 
 /* kernel.c */
 

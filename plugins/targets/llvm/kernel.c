@@ -133,14 +133,28 @@ static void emit_allocate(loom_emitter *emitter, const loom_stmt *stmt) {
   emitter->allocations = allocation.outer;
 }
 
+static void emit_in_sequence(loom_emitter *emitter, const loom_stmt *stmt, loom_store_run *run) {
+  if (stmt == NULL)
+    return;
+  if (stmt->kind == LOOM_STMT_SEQUENCE) {
+    emit_in_sequence(emitter, stmt->sequence.first, run);
+    emit_in_sequence(emitter, stmt->sequence.second, run);
+  } else if (stmt->kind != LOOM_STMT_STORE || !loom_defer_store(emitter, run, stmt)) {
+    loom_flush_stores(emitter, run);
+    emit_stmt(emitter, stmt);
+  }
+}
+
 static void emit_stmt(loom_emitter *emitter, const loom_stmt *stmt) {
   if (stmt == NULL || emitter->status != LOOM_OK)
     return;
   switch (stmt->kind) {
-  case LOOM_STMT_SEQUENCE:
-    emit_stmt(emitter, stmt->sequence.first);
-    emit_stmt(emitter, stmt->sequence.second);
+  case LOOM_STMT_SEQUENCE: {
+    loom_store_run run = {0};
+    emit_in_sequence(emitter, stmt, &run);
+    loom_flush_stores(emitter, &run);
     return;
+  }
   case LOOM_STMT_LOOP:
     emit_loop(emitter, stmt);
     return;
@@ -151,7 +165,7 @@ static void emit_stmt(loom_emitter *emitter, const loom_stmt *stmt) {
     emit_allocate(emitter, stmt);
     return;
   case LOOM_STMT_STORE:
-    loom_emit_store(emitter, stmt);
+    loom_emit_store(emitter, stmt, loom_emit_expr(emitter, stmt->store.value));
     return;
   }
   loom_emit_refuse(emitter, "an unknown kind of statement");

@@ -268,13 +268,12 @@ static void store_consecutive(loom_emitter *emitter, const access *at, LLVMValue
     plain(emitter, at, LLVMBuildStore(emitter->builder, value, address));
 }
 
-void loom_emit_store(loom_emitter *emitter, const loom_stmt *store) {
+void loom_emit_store(loom_emitter *emitter, const loom_stmt *store, LLVMValueRef value) {
   loom_type type = store->store.value->type;
   access at = start_access(emitter, store->store.buffer, store->store.index, type.lanes);
   int index_lanes = at.index->type.lanes;
   if (type.dtype != at.buffer->dtype || (index_lanes != 1 && index_lanes != at.lanes))
     loom_emit_refuse(emitter, "a store whose value does not fit its buffer or its index");
-  LLVMValueRef value = loom_emit_expr(emitter, store->store.value);
   if (emitter->status != LOOM_OK)
     return;
   if (type.dtype == LOOM_BOOL)
