@@ -18,13 +18,13 @@ typedef struct expander {
 static const loom_stmt *expand(expander *e, const loom_stmt *stmt);
 
 /* For a loop of `max_extent` that `limit` cuts short: a condition on the variables outside `depth`
- * that fails in the last tile alone, where the others are full; or NULL. */
-static const loom_expr *before_last_tile(expander *e, const loom_expr *limit, int64_t max_extent,
-                                         int depth, uint64_t expanded) {
+ * that holds in just the full tiles; or NULL. */
+static const loom_expr *is_full_tile(expander *e, const loom_expr *limit, int64_t max_extent,
+                                     int depth, uint64_t expanded) {
   if (loom_is_binary(limit, LOOM_MIN)) {
-    const loom_expr *found = before_last_tile(e, limit->binary.left, max_extent, depth, expanded);
+    const loom_expr *found = is_full_tile(e, limit->binary.left, max_extent, depth, expanded);
     return found != NULL ? found
-                         : before_last_tile(e, limit->binary.right, max_extent, depth, expanded);
+                         : is_full_tile(e, limit->binary.right, max_extent, depth, expanded);
   }
   if (loom_about(limit)->variables & loom_variables_from(depth) & ~expanded)
     return NULL;
@@ -40,10 +40,11 @@ static const loom_expr *before_last_tile(expander *e, const loom_expr *limit, in
   int64_t last_room = loom_floor_mod(room.constant - 1, step) + 1;
   int64_t needed = max_extent - loom_range_of_linear(&e->known, &inner).low;
   loom_range range = loom_range_of_linear(&e->known, &room);
-  if (range.low >= needed || range.high <= last_room || range.low > last_room ||
-      last_room + step < needed)
+  if (range.low >= needed || range.high < needed)
     return NULL;
-  return loom_less(e->builder, loom_index(e->builder, last_room),
+  /* With tails of several lengths, only the full tiles come out free of conditions. */
+  bool is_one_length = range.low <= last_room && last_room + step >= needed;
+  return loom_less(e->builder, loom_index(e->builder, is_one_length ? last_room : needed - 1),
                    loom_linear_expr(e->builder, &room));
 }
 
@@ -68,7 +69,7 @@ static const loom_expr *find_tail(expander *e, const loom_stmt *stmt, int depth,
     break;
   }
   if (loom_is_expanded_kind(stmt->loop.kind)) {
-    found = before_last_tile(e, stmt->loop.extent, stmt->loop.max_extent, depth, expanded);
+    found = is_full_tile(e, stmt->loop.extent, stmt->loop.max_extent, depth, expanded);
     expanded |= loom_bit(stmt->loop.variable);
     loom_know_extent(&e->known, stmt->loop.variable, stmt->loop.max_extent);
   }
@@ -144,7 +145,8 @@ static bool only_last_is_guarded(expander *e, const loom_stmt *loop) {
   int variable = loop->loop.variable;
   if (loop->loop.extent->kind != LOOM_EXPR_INTEGER)
     return false;
-  for (; body->kind == LOOM_STMT_LOOP && loom_is_expanded_kind(body->loop.kind); body = body->loop.body)
+  for (; body->kind == LOOM_STMT_LOOP && loom_is_expanded_kind(body->loop.kind);
+       body = body->loop.body)
     loom_know_extent(&e->known, body->loop.variable, body->loop.max_extent);
   loom_know_extent(&e->known, variable, loop->loop.extent->integer);
   if (body->kind != LOOM_STMT_STORE || !has_open_condition(e, body->store.value, variable))

@@ -10,11 +10,30 @@ static void know_leaves(loom_lowering *lowering, const loom_nest *nest, int dept
                        nest->extents[nest->stage->leaves[position]]);
 }
 
+/* a + b / d < n is a * d + b < n * d, which shortens a loop where the other needs a branch. */
+static loom_guard without_division(loom_lowering *lowering, loom_guard guard) {
+  loom_builder *builder = lowering->builder;
+  loom_linear sum;
+  loom_linear_from(guard.value, &sum);
+  if (sum.count == 0)
+    return guard;
+  loom_term last = sum.terms[sum.count - 1];
+  if (last.coefficient != 1 || !loom_is_binary(last.atom, LOOM_DIV) ||
+      (double)guard.limit * (double)last.atom->binary.right->integer > 4.0 * LOOM_MAX_ELEMENTS)
+    return guard;
+  sum.count--;
+  const loom_expr *divisor = last.atom->binary.right;
+  const loom_expr *value = loom_add(
+      builder, loom_mul(builder, loom_linear_expr(builder, &sum), divisor), last.atom->binary.left);
+  return (loom_guard){loom_simplify(builder, &lowering->known, value),
+                      guard.limit * divisor->integer};
+}
+
 static void add_guard(loom_lowering *lowering, loom_nest *nest, const loom_expr *value,
                       int64_t limit) {
   value = loom_simplify(lowering->builder, &lowering->known, value);
   if (loom_range_of(&lowering->known, value).high >= limit)
-    nest->guards[nest->guard_count++] = (loom_guard){value, limit};
+    nest->guards[nest->guard_count++] = without_division(lowering, (loom_guard){value, limit});
 }
 
 void loom_nest_bind(loom_lowering *lowering, loom_nest *nest, const loom_nest *outer, int first,

@@ -111,6 +111,16 @@ static void find_region(loom_lowering *lowering, const loom_stage *guest, const 
                         int depth) {
   for (int position = loom_leaf_position(nest->stage, guest->host_loop); position >= 0; position--)
     depth += nest->variables[position] >= 0;
+  /* Iterations that the host's tails leave out need nothing. */
+  const struct loom_fact *facts = lowering->known.facts;
+  for (int g = 0; g < nest->guard_count; g++) {
+    const loom_guard *guard = &nest->guards[g];
+    if ((loom_about(guard->value)->variables & ~loom_variables_from(depth)) == 0)
+      loom_assume(
+          lowering->builder, &lowering->known,
+          loom_less(lowering->builder, guard->value, loom_index(lowering->builder, guard->limit)),
+          true);
+  }
   span spans[LOOM_MAX_RANK] = {0};
   for (int i = 0; i < lowering->order_count; i++) {
     const loom_stage *consumer = lowering->schedule->stages[lowering->order[i]];
@@ -126,6 +136,7 @@ static void find_region(loom_lowering *lowering, const loom_stage *guest, const 
       add_reads(lowering, consumer->tensor.values[c], axes, guest->result, inner, spans);
     add_reads(lowering, consumer->finish, axes, guest->result, inner, spans);
   }
+  lowering->known.facts = facts;
   set_box(lowering, guest, spans);
 }
 

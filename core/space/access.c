@@ -29,6 +29,18 @@ static void describe_read(const loom_schedule *schedule, const loom_tensor *read
                      loom_about(offset)->tensors == 0 && points <= 2 * (double)access->count;
 }
 
+static uint32_t tested_axes(const loom_expr *expr) {
+  if (expr->kind == LOOM_EXPR_READ)
+    return 0;
+  if (loom_about(expr)->tensors == 0)
+    return (uint32_t)loom_about(expr)->variables;
+  const loom_expr *children[LOOM_MAX_CHILDREN];
+  uint32_t axes = 0;
+  for (int i = 0, count = loom_expr_children(expr, children); i < count; i++)
+    axes |= tested_axes(children[i]);
+  return axes;
+}
+
 void loom_find_pattern(const loom_schedule *schedule, int stage, const loom_shape *box,
                        loom_pattern *pattern) {
   const loom_tensor *tensor = &schedule->stages[stage]->tensor;
@@ -49,6 +61,9 @@ void loom_find_pattern(const loom_schedule *schedule, int stage, const loom_shap
   for (int axis = 0; axis < result->shape.rank; axis++)
     if (loom_stored_shape(result)->extents[axis] != result->shape.extents[axis])
       pattern->gap_axis = axis;
+  pattern->tested = 0;
+  for (int c = 0; c < tensor->component_count; c++)
+    pattern->tested |= tested_axes(tensor->values[c]) & (pattern->spatial | pattern->reducing);
   loom_reads reads;
   loom_find_reads(tensor->values, tensor->component_count, UINT64_MAX, &reads);
   pattern->count = reads.count < LOOM_MAX_ACCESSES ? reads.count : LOOM_MAX_ACCESSES;
@@ -70,6 +85,7 @@ bool loom_all_suit_vectors(const loom_pattern *pattern, int axis) {
 
 bool loom_axes_join(const loom_pattern *pattern, int outer, int inner, int64_t inner_extent) {
   bool join = outer >= pattern->gap_axis || inner < pattern->gap_axis;
+  join &= (pattern->tested & (loom_bit(outer) | loom_bit(inner))) == 0;
   for (int i = 0; i < pattern->count; i++) {
     const int64_t *strides = pattern->accesses[i].strides;
     int64_t row = 0;

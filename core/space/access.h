@@ -19,9 +19,10 @@ typedef struct loom_access {
 /* Axes of extent 1 are in none of the masks. */
 typedef struct loom_pattern {
   uint32_t spatial, reducing;
-  int last_axis; /* the spatial axis along which the output is contiguous; -1 for none */
-  int gap_axis;  /* the output has a gap after each run along this axis and those after it */
-  int count;     /* reads beyond LOOM_MAX_ACCESSES are left out */
+  uint32_t tested; /* the axes that are used outside of reads, as in conditions */
+  int last_axis;   /* the spatial axis along which the output is contiguous; -1 for none */
+  int gap_axis;    /* the output has a gap after each run along this axis and those after it */
+  int count;       /* reads beyond LOOM_MAX_ACCESSES are left out */
   loom_access accesses[LOOM_MAX_ACCESSES];
 } loom_pattern;
 

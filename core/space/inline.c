@@ -49,7 +49,7 @@ static double odds_of_inlining(const loom_tensor *tensor, double reuse) {
   if (!only_moves_data(tensor->values[0]))
     return 0.1;
   if (pads_whole_lines(tensor))
-    return reuse <= 32 ? 3 : 0.5;
+    return reuse <= 32 ? 3 : 1.2;
   return reuse <= 4 ? 2 : 0.1;
 }
 

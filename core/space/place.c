@@ -70,9 +70,20 @@ static double bytes_read_again(const loom_subject *subject, const loom_shape *bo
   return bytes;
 }
 
+/* Of the operands that the host reads too, so that a part would fetch them once for both. */
+static double bytes_shared(const loom_subject *subject, int host) {
+  double bytes = 0;
+  for (uint64_t left =
+           loom_stage_operands(subject->stage) & loom_stage_inputs(subject->schedule, host);
+       left != 0; left &= left - 1)
+    bytes += tensor_bytes(&subject->schedule->stages[__builtin_ctzll(left)]->tensor);
+  return bytes;
+}
+
 /* Weighs the traffic and the barrier that it saves against the work that is done twice or by too
  * few threads. */
-static double odds_of_inside(const loom_subject *subject, const loom_shape *box, double parts) {
+static double odds_of_inside(const loom_subject *subject, int host, const loom_shape *box,
+                             double parts) {
   const loom_tensor *tensor = &subject->stage->tensor;
   double l2_bytes = (double)subject->decider->hardware->l2_bytes;
   double threads = subject->threads;
@@ -81,7 +92,8 @@ static double odds_of_inside(const loom_subject *subject, const loom_shape *box,
       loom_point_count(tensor) / subject->lanes * (tensor->reduction.rank > 0 ? 0.5 : 1.5);
   double lost = work * fmax(0, share * ceil(parts / threads) * threads - 1) +
                 bytes_read_again(subject, box) / STREAMED_BYTES_PER_CYCLE;
-  double bytes = tensor_bytes(tensor) + loom_upstream_bytes(subject->schedule, subject->number);
+  double bytes = tensor_bytes(tensor) + loom_upstream_bytes(subject->schedule, subject->number) +
+                 bytes_shared(subject, host) / 2;
   bool nearer = bytes > l2_bytes / 2 && share * tensor_bytes(tensor) <= l2_bytes;
   double saved = (nearer        ? bytes
                   : threads > 1 ? bytes / 4
@@ -89,6 +101,8 @@ static double odds_of_inside(const loom_subject *subject, const loom_shape *box,
                      PARKED_BYTES_PER_CYCLE +
                  (threads - 1) * BARRIER_CYCLES;
   double doubt = 0.02 * work + 100;
+  /* In a tie it goes inside, as only then can its producers follow. */
+  saved += 0.1 * doubt;
   return fmin(8, fmax(0.03, pow((saved + doubt) / (lost + doubt), 2)));
 }
 
@@ -101,7 +115,7 @@ void loom_consider_placing(loom_subject *subject) {
   loom_shape box = loom_box_if_inside(schedule, subject->number, host, loop);
   double parts = (double)schedule->stages[host]->loops[loop].extent;
   if (parts == 1 || !loom_decide_whether(subject->decider, subject->number, "inside",
-                                         odds_of_inside(subject, &box, parts)))
+                                         odds_of_inside(subject, host, &box, parts)))
     return;
   loom_compute_at(schedule, subject->number, host, loop);
   subject->threads = 1;

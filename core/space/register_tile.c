@@ -7,6 +7,7 @@
 
 /* Common to x86 since Haswell and Zen 2, and to the larger ARM cores. */
 enum { FMAS_PER_CYCLE = 2, LOADS_PER_CYCLE = 2, FMA_LATENCY = 4 };
+#define CYCLES_PER_SHARED_VECTOR 1.6
 enum { MAX_ROWS = 14, MAX_VECTORS = 12 };
 
 typedef struct problem {
@@ -28,6 +29,8 @@ static double step_cycles(const problem *p, int64_t rows, int64_t vectors) {
     loads += (double)(access->axes & p->row_axes ? rows : 1) * each_row;
   }
   double bound = fmax((double)(rows * vectors) / FMAS_PER_CYCLE, loads / LOADS_PER_CYCLE);
+  /* The vectors that rows share seldom stay in the first cache. */
+  bound = fmax(bound, (double)vectors * CYCLES_PER_SHARED_VECTOR);
   /* Loads that fit the ports still cost a little, and chains with no slack stall on each miss. */
   return fmax(bound, FMA_LATENCY + 0.5) + 0.05 * loads;
 }
@@ -52,8 +55,9 @@ static int64_t most_rows(const problem *p, int64_t vectors) {
   /* A window's rows share what they load only while registers are left to hold it. */
   for (int i = 0; i < p->subject->pattern.count; i++) {
     const loom_access *access = &p->subject->pattern.accesses[i];
-    if ((access->axes & p->row_axes) != 0 && loom_moves_along(access, p->subject->pattern.last_axis))
-      fitting = loom_least(fitting, registers / 2 / vectors);
+    if ((access->axes & p->row_axes) != 0 &&
+        loom_moves_along(access, p->subject->pattern.last_axis))
+      fitting = loom_least(fitting, (registers - 1) / 2 / vectors);
   }
   return loom_most(1, loom_least(fitting, loom_least(p->rows, MAX_ROWS)));
 }

@@ -11,17 +11,6 @@
 enum { POINTS_PER_PART = 8192 };
 enum { MAX_COPIES = 16, LINE_ELEMENTS = 16 };
 
-static bool has_index_condition(const loom_expr *expr) {
-  if (expr->kind == LOOM_EXPR_READ)
-    return false;
-  const loom_expr *children[LOOM_MAX_CHILDREN];
-  int count = loom_expr_children(expr, children);
-  bool found = expr->kind == LOOM_EXPR_VARIABLE;
-  for (int i = 0; i < count && !found; i++)
-    found = has_index_condition(children[i]);
-  return found;
-}
-
 /* Makes one long loop of the last axes, where that needs no division. Returns how many are left. */
 static int join_last_axes(loom_subject *subject, int *loops) {
   const loom_stage *stage = subject->stage;
@@ -29,8 +18,6 @@ static int join_last_axes(loom_subject *subject, int *loops) {
   int first = last;
   int64_t extent = loom_extent_of(subject, last);
   bool free_to_join = stage->finish == NULL && stage->placement == LOOM_PLACED_AT_ROOT;
-  for (int c = 0; c < stage->tensor.component_count; c++)
-    free_to_join &= !has_index_condition(stage->tensor.values[c]);
   while (free_to_join && first > 0 && loops[first - 1] == first - 1 &&
          (loom_extent_of(subject, first - 1) == 1 ||
           loom_axes_join(&subject->pattern, first - 1, last, extent)))

@@ -8,6 +8,8 @@
 #include "space/candidate.h"
 #include "space/rules.h"
 
+enum { DEFAULT_ATTEMPTS = 8 };
+
 struct loom_space {
   const loom_task *task;
 };
@@ -101,23 +103,36 @@ loom_status loom_candidate_parse(const loom_task *task, const char *trace,
   return make_candidate(task, trace, (loom_decider){0}, candidate, error);
 }
 
-loom_status loom_space_default(const loom_space *space, loom_candidate **candidate,
-                               loom_error *error) {
+/* As make_candidate, but fails for one that cannot be lowered. */
+static loom_status make_lowerable(const loom_task *task, loom_decider decider,
+                                  loom_candidate **candidate, loom_error *error) {
   loom_candidate *made = NULL;
   loom_arena arena = {0};
   const loom_program *program = NULL;
-  loom_status status = make_candidate(space->task, NULL, (loom_decider){0}, &made, error);
+  loom_status status = make_candidate(task, NULL, decider, &made, error);
   if (status == LOOM_OK)
-    status = loom_lower(space->task->compute, loom_candidate_trace(made), &arena, &program, error);
+    status = loom_lower(task->compute, loom_candidate_trace(made), &arena, &program, error);
   loom_arena_clear(&arena);
   if (status == LOOM_OK) {
     *candidate = made;
     return LOOM_OK;
   }
   loom_candidate_release(made);
-  /* An expression at the limits of size may not take the rules' steps, but it takes plain loops. */
-  return status == LOOM_NO_MEMORY ? status
-                                  : loom_candidate_parse(space->task, "", candidate, error);
+  return status;
+}
+
+/* An expression at the limits of size may not take the heaviest choices. Any other choices beat
+ * plain loops, which it always takes. */
+loom_status loom_space_default(const loom_space *space, loom_candidate **candidate,
+                               loom_error *error) {
+  loom_random random = loom_random_start(0, 0);
+  for (int attempt = 0; attempt < DEFAULT_ATTEMPTS; attempt++) {
+    loom_status status = make_lowerable(
+        space->task, (loom_decider){.random = attempt > 0 ? &random : NULL}, candidate, error);
+    if (status == LOOM_OK || status == LOOM_NO_MEMORY)
+      return status;
+  }
+  return loom_candidate_parse(space->task, "", candidate, error);
 }
 
 loom_status loom_space_sample(const loom_space *space, loom_random *random,

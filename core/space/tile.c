@@ -26,10 +26,12 @@ typedef struct tiling {
   loom_loops batch;
   uint32_t row_axes;
   side rows, columns;
+  int64_t rows_after_blocks; /* the tile's rows, while `rows` has whole lines for tiles; else 0 */
   int lanes;
   int reduction_block; /* or -1 */
   loom_loops reduction;
-  double upstream_bytes; /* of the stages that may come inside, where they outgrow L2; else 0 */
+  double
+      upstream_bytes; /* of the stages that may come inside, where they outgrow the L2s; else 0 */
 } tiling;
 
 static loom_pair split(tiling *t, int loop, int64_t factor) {
@@ -93,15 +95,19 @@ static void make_register_tile(tiling *t) {
   if (rows.count == 0)
     return;
   int64_t width = loom_extent_of(subject, rows.ids[rows.count - 1]);
-  loom_pair line =
-      split(t, loom_fuse_all(subject, rows.ids + first, rows.count - first), tile.rows);
-  rows.ids[first] = line.outer;
-  int tiles = loom_fuse_all(subject, rows.ids, first + 1);
-  t->rows = (side){-1, tiles, line.inner, tile.rows, loom_extent_of(subject, tiles), 1, 1};
+  int run = loom_fuse_all(subject, rows.ids + first, rows.count - first);
   /* Stages inside a block compute whole lines, so it should not end within one. */
-  if (rows.count > 1 && t->upstream_bytes > 0)
-    t->rows.granule = first == rows.count - 1 ? loom_ceil_div(width, tile.rows)
-                                              : width / loom_gcd(width, tile.rows);
+  bool keeps_lines = rows.count > 1 && t->upstream_bytes > 0;
+  if (keeps_lines && first == 0) {
+    t->rows = (side){-1, run, -1, width, length / width, 1, 1};
+    t->rows_after_blocks = tile.rows;
+    return;
+  }
+  loom_pair line = split(t, run, tile.rows);
+  rows.ids[first] = line.outer;
+  int64_t granule = keeps_lines ? loom_extent_of(subject, line.outer) : 1;
+  int tiles = loom_fuse_all(subject, rows.ids, first + 1);
+  t->rows = (side){-1, tiles, line.inner, tile.rows, loom_extent_of(subject, tiles), 1, granule};
 }
 
 /* The bytes of input that one more row brings. */
@@ -149,14 +155,29 @@ static void make_blocks(tiling *t, const char *name, side *along, double ideal,
     double even = other_parts > 0
                       ? pow(balance(t, other_parts * (double)along->tile_count / (double)tiles), 8)
                       : 1;
+    if (along == &t->rows && t->rows_after_blocks > 0)
+      even *= pow(size / (double)loom_round_up((int64_t)size, t->rows_after_blocks), 4);
     loom_offer(&sizes, tiles * along->tile_size, loom_closeness(size, ideal) * fmax(even, 0.02));
     if (blocks == 1)
       break;
   }
   along->tiles_per_block = decide(t, name, &sizes) / along->tile_size;
-  loom_pair blocks = split(t, along->tile, along->tiles_per_block);
+  bool by_lines = along == &t->rows && t->rows_after_blocks > 0;
+  loom_pair blocks =
+      split(t, along->tile, along->tiles_per_block * (by_lines ? along->tile_size : 1));
   along->block = blocks.outer;
   along->tile = blocks.inner;
+  if (!by_lines)
+    return;
+  loom_pair tiles = split(t, blocks.inner, t->rows_after_blocks);
+  int64_t per_block = loom_extent_of(t->subject, tiles.outer);
+  *along = (side){blocks.outer,
+                  tiles.outer,
+                  tiles.inner,
+                  t->rows_after_blocks,
+                  per_block * loom_extent_of(t->subject, blocks.outer),
+                  per_block,
+                  1};
 }
 
 /* A block's rows are read again for each column of tiles, so they should stay in L2. */
@@ -330,7 +351,7 @@ void loom_tile_for_registers(loom_subject *subject) {
               .reduction = loom_order_reduction(subject)};
   double upstream_bytes = loom_upstream_bytes(subject->schedule, subject->number);
   if (subject->stage->placement == LOOM_PLACED_AT_ROOT &&
-      upstream_bytes > (double)subject->decider->hardware->l2_bytes / 2)
+      upstream_bytes > (double)subject->decider->hardware->l2_bytes * subject->threads / 2)
     t.upstream_bytes = upstream_bytes;
   make_register_tile(&t);
   if (subject->schedule->builder->status != LOOM_OK)
