@@ -62,6 +62,11 @@ static void illegal_steps_are_errors_with_their_line(void **state) {
       {"cache-read 3 0 0", "does not read that tensor"},
       {"fuse-consumer 2", "does not reduce"},
       {"pack 3 2", "not a constant"},
+      {"cache-read 3 2 0 2", "does not read that tensor"},
+      {"prefetch 3 0 0", "neither reads nor writes that tensor"},
+      {"prefetch 3 1 0\nsplit 3 0 2", "a loop that prefetches cannot be split"},
+      {"winograd 3 1 2", "cannot winograd T3: no constant square filter slides"},
+      {"winograd 3 2 2", "does not know that version"},
       {"rfactor 3 0 0", "does not reduce"},
       {"split 3 0 2\nrfactor 3 2 0", "has been split or fused"},
       {"tile 3 0 4", "line 1: expected a step's name"},
@@ -96,6 +101,20 @@ static void a_trace_prints_as_a_loop_nest(void **state) {
       "        T3.regs[j1] = T3.regs[j1] + T0[i * 40 + r] * 2 * T1.packed[j0 * 320 + r * 8 + j1]\n"
       "    vector j1 < min(8, j0 * -8 + 100):\n"
       "      T4[i * 100 + j0 * 8 + j1] = max(0, T3.regs[j1])\n");
+  loom_text_clear(&text);
+}
+
+static void prefetches_cover_the_next_panel_and_the_tile_s_results(void **state) {
+  fixture *f = *state;
+  const char *trace = "inline 2\nfuse-consumer 3\nsplit 3 1 20\nreorder 3 3 0 2 4\nvectorize 3 4\n"
+                      "cache-write 3 0\npack 3 1\nprefetch 3 1 3\nprefetch 3 4 0\n";
+  const loom_program *program = NULL;
+  loom_text text = {0};
+  assert_ok(loom_lower_nest(&f->compute, trace, &f->arena, &program, &f->error), &f->error);
+  loom_program_print(program, &text);
+  /* A panel has 40 * 20 elements, and lasts 13 * 40 iterations. */
+  assert_contains(text.data, "      prefetch 2 from T1.packed[j0 * 800 + i * 80 + r * 2 + 800]\n");
+  assert_contains(text.data, "    prefetch 20 from T4[j0 * 20 + i * 100]\n");
   loom_text_clear(&text);
 }
 
@@ -161,6 +180,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(illegal_steps_are_errors_with_their_line),
       cmocka_unit_test(a_trace_prints_as_a_loop_nest),
+      cmocka_unit_test(prefetches_cover_the_next_panel_and_the_tile_s_results),
       cmocka_unit_test(sampled_tiles_stay_in_vector_registers_despite_their_tails),
       cmocka_unit_test(a_parsed_candidate_varies_in_one_decision),
   };

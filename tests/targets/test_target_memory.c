@@ -66,6 +66,35 @@ static void a_widened_load_gives_only_its_lanes(void **state) {
   assert_memory_equal(data_of(f, output), data_of(f, input), 5 * sizeof(float));
 }
 
+/* Rows of 5,000 elements are longer than the array that stands in for the padding. */
+static void padding_needs_no_element_of_the_buffer(void **state) {
+  static const int widths[] = {8, 1000, 5000};
+  fixture *f = *state;
+  loom_builder *b = &f->builder;
+  for (size_t w = 0; w < LOOM_COUNT(widths); w++) {
+    int64_t width = widths[w];
+    const loom_buffer *input = counting(f, 2 * widths[w]);
+    const loom_buffer *output = argument(f, LOOM_FLOAT32, 4 * width);
+    const loom_expr *row = loom_variable(b, 0);
+    const loom_expr *inside =
+        loom_and(b, loom_less(b, loom_index(b, 0), row), loom_less(b, row, loom_index(b, 3)));
+    const loom_expr *place = loom_add(b, loom_mul(b, row, loom_index(b, width)),
+                                      loom_mul(b, loom_variable(b, 1), loom_index(b, 8)));
+    const loom_expr *value = loom_select(
+        b, inside,
+        loom_load_lanes(b, input, loom_add(b, place, loom_index(b, -width)), 8, NULL, false),
+        loom_broadcast(b, loom_real(b, -7), 8));
+    append(f, loop(f, LOOM_LOOP_SERIAL, 0, loom_index(b, 4),
+                   loop(f, LOOM_LOOP_SERIAL, 1, loom_index(b, width / 8),
+                        store(f, output, place, value))));
+    run(f);
+    for (int64_t i = 0; i < 4 * width; i++)
+      assert_true(((float *)data_of(f, output))[i] ==
+                  (i < width || i >= 3 * width ? -7 : (float)(i - width + 1)));
+    start_over(f);
+  }
+}
+
 static void what_is_masked_or_not_selected_is_not_loaded(void **state) {
   enum { COUNT = 11, PADDED = 40, LANES = 5 };
   fixture *f = *state;
@@ -139,6 +168,7 @@ int main(void) {
       TEST_ON_EACH_CPU(every_lane_count_stays_in_its_lanes),
       TEST_ON(masked_tails_stay_in_their_lanes, "haswell"),
       TEST_ON_EACH_CPU(a_widened_load_gives_only_its_lanes),
+      TEST_ON_EACH_CPU(padding_needs_no_element_of_the_buffer),
       TEST_ON_EACH_CPU(what_is_masked_or_not_selected_is_not_loaded),
       TEST_ON_EACH_CPU(vector_indices_gather_and_scatter),
       TEST(thread_and_register_buffers_hold_their_values),
