@@ -83,9 +83,13 @@ def compare(source: str, threads: int, options: argparse.Namespace) -> float:
 
 def main() -> None:
     options = parse_options()
-    worst = min(compare(s, threads, options) for s in options.sources for threads in options.threads)
+    worst = min(
+        compare(s, threads, options) for s in options.sources for threads in options.threads
+    )
     is_met = worst >= 1 - NOISE
-    print(f"never slower than the best single layout: {worst:.3f}x, {'met' if is_met else 'MISSED'}")
+    print(
+        f"never slower than the best single layout: {worst:.3f}x, {'met' if is_met else 'MISSED'}"
+    )
     sys.exit(0 if is_met else 1)
 
 
