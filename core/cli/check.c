@@ -161,14 +161,15 @@ static loom_status check_model(loom_invocation *call, const loom_job *job, loom_
                      "%s has no test cases: write it with --layout-transform-dump, or give --input "
                      "and --expect",
                      call->config.model);
-  loom_module *module = NULL;
-  LOOM_TRY(loom_draft_module_open(job, job->network, &module, error));
+  loom_draft_module draft;
   loom_buffers seeded = {0};
-  loom_status status = has_files ? check(call, module, &seeded, error) : LOOM_OK;
+  loom_status status = loom_draft_module_open(job, job->network, NULL, &draft, error);
+  if (status == LOOM_OK && has_files)
+    status = check(call, draft.module, &seeded, error);
   for (int i = 0; !has_files && i < call->dump->case_count && status == LOOM_OK; i++)
-    status = check_dumped_case(call, module, i, error);
+    status = check_dumped_case(call, draft.module, i, error);
   loom_buffers_clear(&seeded);
-  loom_module_close(module);
+  loom_draft_module_close(&draft);
   return status;
 }
 

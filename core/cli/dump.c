@@ -88,12 +88,13 @@ loom_status loom_invocation_record_case(loom_invocation *call, const loom_job *j
                                         loom_dumped_case *recorded, loom_error *error) {
   loom_job untuned = *job;
   untuned.log_path = NULL;
-  loom_module *module = NULL;
-  LOOM_TRY(loom_draft_module_open(&untuned, job->network, &module, error));
+  loom_draft_module draft;
   loom_buffers buffers = {0};
-  loom_status status = run_case(call, module, &buffers, recorded, error);
+  loom_status status = loom_draft_module_open(&untuned, job->network, NULL, &draft, error);
+  if (status == LOOM_OK)
+    status = run_case(call, draft.module, &buffers, recorded, error);
   loom_buffers_clear(&buffers);
-  loom_module_close(module);
+  loom_draft_module_close(&draft);
   return status;
 }
 

@@ -116,7 +116,6 @@ static loom_status benchmark(loom_invocation *call, const loom_job *job, double 
     layouts->batch_size = call->config.layouts.batch_size;
     status = loom_operators_find(rebatched, &call->arena, &operators, error);
   }
-  layouts->origin = "benchmarks";
   loom_transform *transform = &layouts->transform;
   if (status == LOOM_OK && operators.count > 0) {
     loom_terminal_print(stderr, "benchmarking the layouts of %d operators\n", operators.count);
@@ -124,8 +123,10 @@ static loom_status benchmark(loom_invocation *call, const loom_job *job, double 
     status =
         loom_transform_run(&timed, &operators, &tuning, seconds,
                            loom_config_transforms(&call->config), &call->arena, transform, error);
-    if (status == LOOM_OK)
+    if (status == LOOM_OK && transform->plan != NULL) {
+      layouts->origin = "benchmarks";
       loom_plan_transfer(&operators, transform->plan, &layouts->operators, layouts->plan);
+    }
     if (operators.count != layouts->operators.count)
       transform->before_operator_ms = transform->after_operator_ms = NULL;
   }

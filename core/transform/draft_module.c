@@ -1,26 +1,28 @@
-/* An open module has mapped its files, so their folder can go at once. */
+/* Compiles into TMPDIR, and leaves nothing there. */
 #include "transform/draft_module.h"
 
 #include "base/file.h"
 #include "transform/plan.h"
 
 loom_status loom_draft_module_open(const loom_job *job, const loom_network *network,
-                                   loom_module **module, loom_error *error) {
-  loom_arena arena = {0};
-  char *folder = NULL;
-  loom_status status = loom_folder_make_temporary(NULL, &arena, &folder, error);
-  loom_job draft = {.network = network,
+                                   loom_site *site, loom_draft_module *draft, loom_error *error) {
+  *draft = (loom_draft_module){0};
+  LOOM_TRY(loom_folder_make_temporary(NULL, &draft->arena, &draft->folder, error));
+  loom_job quiet = {.network = network,
                     .target = job->target,
                     .log_path = loom_job_can_scan_log(job) ? job->log_path : NULL,
-                    .output_path = folder,
+                    .output_path = draft->folder,
                     .prefix = job->prefix};
   int tuned_task_count = 0;
-  if (status == LOOM_OK)
-    status = loom_compile(&draft, &tuned_task_count, error);
-  if (status == LOOM_OK)
-    status = loom_module_open(folder, job->target->hardware.threads, module, error);
-  if (folder != NULL)
-    loom_folder_remove(folder);
-  loom_arena_clear(&arena);
-  return status;
+  LOOM_TRY(loom_compile(&quiet, &tuned_task_count, error));
+  loomrt_options options = {.size = sizeof options, .threads = job->target->hardware.threads};
+  return loom_module_open_at(site, draft->folder, &options, &draft->module, error);
+}
+
+void loom_draft_module_close(loom_draft_module *draft) {
+  loom_module_close(draft->module);
+  if (draft->folder != NULL)
+    loom_folder_remove(draft->folder);
+  loom_arena_clear(&draft->arena);
+  *draft = (loom_draft_module){0};
 }

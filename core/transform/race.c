@@ -5,37 +5,39 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "instance/buffers.h"
 #include "transform/draft_module.h"
 
 enum { LEAST_TURNS = 7 };
 /* More turns are taken only while the race is shorter than this. */
 #define RACE_SECONDS 2.0
-/* A module that is faster than this also gets as long to warm up, in each turn. */
-#define SPAN_SECONDS 0.005
 #define WINNING_RATIO 0.99
 #define WINNING_SHARE 0.75
 
-static loom_status time_span(loom_module *module, const loom_buffers *buffers, double *run_ms,
-                             loom_error *error) {
-  double start = loom_clock_seconds(), seconds = 0;
-  int runs = 0;
-  for (; seconds < SPAN_SECONDS; runs++) {
-    LOOM_TRY(loom_module_run(module, buffers->inputs, buffers->outputs, error));
-    seconds = loom_clock_seconds() - start;
-  }
-  *run_ms = seconds * 1e3 / runs;
-  return LOOM_OK;
+typedef struct entrant {
+  loom_draft_module draft;
+  int task_count;
+  double *task_ms;
+} entrant;
+
+static loom_status enter(entrant *self, const loom_job *job, const loom_operators *operators,
+                         const loom_formats *plan, loom_site *site, loom_error *error) {
+  loom_network *network = NULL;
+  LOOM_TRY(loom_operators_form(operators, plan, &network, error));
+  self->task_count = network->task_count;
+  loom_status status = loom_draft_module_open(job, network, site, &self->draft, error);
+  loom_network_destroy(network);
+  LOOM_TRY(status);
+  self->task_ms = LOOM_NEW(&self->draft.arena, double, (size_t)self->task_count);
+  return self->task_ms != NULL ? LOOM_OK : loom_fail(error, LOOM_NO_MEMORY, "out of memory");
 }
 
-static loom_status take_turn(loom_race *race, loom_module *const *modules,
-                             const loom_buffers *buffers, loom_error *error) {
+static loom_status take_turn(loom_race *race, const entrant *entrants, loom_error *error) {
   for (int step = 0; step < race->count; step++) {
     int plan = (race->turns + step) % race->count;
-    double *run_ms = &race->turn_ms[plan][race->turns];
-    LOOM_TRY(time_span(modules[plan], buffers, run_ms, error));
-    if (race->turns == 0 || *run_ms < SPAN_SECONDS * 1e3)
-      LOOM_TRY(time_span(modules[plan], buffers, run_ms, error));
+    const entrant *next = &entrants[plan];
+    LOOM_TRY(loom_module_lap(next->draft.module, next->task_count, next->task_ms, error));
+    for (int task = 0; task < next->task_count; task++)
+      race->turn_ms[plan][race->turns] += next->task_ms[task];
   }
   race->turns++;
   return LOOM_OK;
@@ -48,34 +50,19 @@ static loom_status unless_interrupted(loom_status status, const loom_tuning *tun
   return status;
 }
 
-static loom_status take_turns(loom_race *race, loom_module *const *modules,
-                              const loom_tuning *tuning, double deadline, loom_error *error) {
-  double end = fmin(deadline, loom_clock_seconds() + RACE_SECONDS);
-  loom_buffers buffers;
-  loom_status status = loom_buffers_make(loom_module_describe(modules[0]), 0, &buffers, error);
-  while (status == LOOM_OK && race->turns < LOOM_MAX_TURNS &&
-         (race->turns < LEAST_TURNS || loom_clock_seconds() < end))
-    status = unless_interrupted(take_turn(race, modules, &buffers, error), tuning, error);
-  loom_buffers_clear(&buffers);
-  return status;
-}
-
 loom_status loom_race_run(loom_race *race, const loom_job *job, const loom_operators *operators,
                           const loom_tuning *tuning, double deadline, loom_error *error) {
-  loom_module *modules[LOOM_MAX_ENTRANTS] = {0};
+  entrant entrants[LOOM_MAX_ENTRANTS] = {0};
   loom_status status = LOOM_OK;
-  for (int i = 0; i < race->count && status == LOOM_OK; i++) {
-    loom_network *network = NULL;
-    status = loom_operators_form(operators, race->plans[i], &network, error);
-    if (status == LOOM_OK)
-      status = loom_draft_module_open(job, network, &modules[i], error);
-    loom_network_destroy(network);
-    status = unless_interrupted(status, tuning, error);
-  }
-  if (status == LOOM_OK)
-    status = take_turns(race, modules, tuning, deadline, error);
+  for (int i = 0; i < race->count && status == LOOM_OK; i++)
+    status = unless_interrupted(enter(&entrants[i], job, operators, race->plans[i], NULL, error),
+                                tuning, error);
+  double end = fmin(deadline, loom_clock_seconds() + RACE_SECONDS);
+  while (status == LOOM_OK && race->turns < LOOM_MAX_TURNS &&
+         (race->turns < LEAST_TURNS || loom_clock_seconds() < end))
+    status = unless_interrupted(take_turn(race, entrants, error), tuning, error);
   for (int i = 0; i < race->count; i++)
-    loom_module_close(modules[i]);
+    loom_draft_module_close(&entrants[i].draft);
   return status;
 }
 

@@ -14,7 +14,8 @@ typedef struct loom_race {
   double turn_ms[LOOM_MAX_ENTRANTS][LOOM_MAX_TURNS];
 } loom_race;
 
-/* Fills in the turns. It takes the fewest that can show a gain even past the deadline. */
+/* Fills in the turns, which start zeroed. It takes the fewest that can show a gain even past the
+ * deadline. */
 loom_status loom_race_run(loom_race *race, const loom_job *job, const loom_operators *operators,
                           const loom_tuning *tuning, double deadline, loom_error *error);
 /* A plan displaces the best before it only by being faster in most turns, and clearly so. */

@@ -133,13 +133,8 @@ static loom_status survey_operator(loom_survey *survey, int index, loom_error *e
   const loom_operator *item = &survey->operators->items[index];
   bool learnt = false;
   LOOM_TRY(price_way(survey, index, item->usual, &learnt, error));
-  int usual = way_of(survey, item->usual);
-  if (isinf(survey->measured_ms[index][usual])) { /* nothing can be compared with it */
-    survey->problem.nodes[index].way_ms[usual] = 0;
-    survey->priced_ways[index] = ~0U;
-    return LOOM_OK;
-  }
-  for (int place = survey->format_count - 1; place >= 0; place--) {
+  survey->has_defaults = isfinite(loom_survey_operator_ms(survey, index, item->usual));
+  for (int place = survey->format_count - 1; place >= 0 && survey->has_defaults; place--) {
     loom_format format = survey->formats[place];
     loom_formats formats = loom_operator_in(item, format);
     LOOM_TRY(price_way(survey, index, formats, &learnt, error));
@@ -152,7 +147,8 @@ static loom_status survey_operator(loom_survey *survey, int index, loom_error *e
 }
 
 loom_status loom_survey_operators(loom_survey *survey, loom_error *error) {
-  for (int i = 0; i < survey->operators->count; i++)
+  survey->has_defaults = true;
+  for (int i = 0; i < survey->operators->count && survey->has_defaults; i++)
     LOOM_TRY(survey_operator(survey, i, error));
   return LOOM_OK;
 }

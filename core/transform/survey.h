@@ -17,6 +17,7 @@ typedef struct loom_survey {
   /* A bit for each way of a node, and each pair of a value's layouts, that has its price. */
   unsigned *priced_ways, *priced_conversions;
   double (*measured_ms)[LOOM_MAX_WAYS]; /* for each node */
+  bool has_defaults;                    /* each operator has a time in its default formats */
   bool is_exact;
 } loom_survey;
 
@@ -26,7 +27,8 @@ int loom_hardware_formats(const loom_hardware *hardware, loom_format formats[LOO
 /* Borrows both, and lies in the builder's arena. */
 void loom_survey_start(loom_survey *survey, const loom_operators *operators, loom_prices *prices,
                        loom_builder *builder);
-/* Benchmarks each operator in each single format. */
+/* Benchmarks each operator in each single format. It gives up at one whose default has no time, and
+ * the two that follow must then not be called. */
 loom_status loom_survey_operators(loom_survey *survey, loom_error *error);
 /* The plan's operators and conversions, by their benchmarks; INFINITY if one has none. */
 loom_status loom_survey_estimate(loom_survey *survey, const loom_formats *plan, double *total_ms,

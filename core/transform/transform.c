@@ -87,6 +87,8 @@ static loom_status find_plans(transformer *self, double started, double seconds,
   LOOM_TRY(self->builder.status);
   self->prices.deadline = started + OPERATORS_END * seconds;
   LOOM_TRY(loom_survey_operators(&self->survey, error));
+  if (!self->survey.has_defaults)
+    return LOOM_OK;
   self->prices.deadline = started + BENCHMARKS_END * seconds;
   LOOM_TRY(add_single(self, LOOM_NHWC, error));
   for (int i = 0; i < self->survey.format_count; i++)
@@ -114,7 +116,6 @@ static loom_status report(transformer *self, const loom_race *race, loom_transfo
   result->plan = (loom_formats *)race->plans[winner];
   result->before_ms = race->turns > 0 ? loom_race_median_ms(race, 0) : 0;
   result->after_ms = race->turns > 0 ? loom_race_median_ms(race, winner) : 0;
-  result->benchmarks = self->prices.benchmarks;
   result->is_complete = !self->prices.was_cut_off;
   result->before_operator_ms = loom_builder_alloc(&self->builder, count, sizeof(double));
   result->after_operator_ms = loom_builder_alloc(&self->builder, count, sizeof(double));
@@ -125,13 +126,6 @@ static loom_status report(transformer *self, const loom_race *race, loom_transfo
   return self->builder.status;
 }
 
-static bool default_has_passed(const transformer *self) {
-  for (int i = 0; i < self->operators->count; i++)
-    if (isinf(loom_survey_operator_ms(&self->survey, i, self->plans[0][i])))
-      return false;
-  return true;
-}
-
 static void warn(const loom_job *job, const transformer *self) {
   const loom_prices *prices = &self->prices;
   if (prices->failed > 0)
@@ -139,7 +133,9 @@ static void warn(const loom_job *job, const transformer *self) {
                   prices->failure.text);
   if (prices->was_cut_off)
     loom_job_warn(job, "the time budget is too short to benchmark every layout");
-  if (!self->survey.is_exact)
+  if (!self->survey.has_defaults)
+    loom_job_warn(job, "the layouts stay as they are");
+  else if (!self->survey.is_exact)
     loom_job_warn(job, "the graph is too wide to try every assignment of layouts");
 }
 
@@ -154,10 +150,13 @@ loom_status loom_transform_run(const loom_job *job, const loom_operators *operat
   loom_prices_close(&self.prices);
   LOOM_TRY(status);
   warn(job, &self);
-  loom_race race = enter_plans(&self);
-  /* Code that has not passed its trial is never run in this process. */
-  if (default_has_passed(&self) && (race.count > 1 || always_race))
-    LOOM_TRY(loom_race_run(&race, job, operators, tuning, started + seconds, error));
+  *result = (loom_transform){.benchmarks = self.prices.benchmarks};
+  if (self.survey.has_defaults) {
+    loom_race race = enter_plans(&self);
+    if (race.count > 1 || always_race)
+      LOOM_TRY(loom_race_run(&race, job, operators, tuning, started + seconds, error));
+    LOOM_TRY(report(&self, &race, result));
+  }
   result->seconds = loom_clock_seconds() - started;
-  return report(&self, &race, result);
+  return LOOM_OK;
 }

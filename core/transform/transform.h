@@ -7,7 +7,7 @@
 
 /* The lists have an item for each operator. */
 typedef struct loom_transform {
-  loom_formats *plan;
+  loom_formats *plan; /* NULL, as are the other lists, if a default failed or was cut off */
   double *before_operator_ms, *after_operator_ms; /* INFINITY where there is no benchmark */
   double before_ms, after_ms;                     /* of whole modules */
   int benchmarks;

@@ -145,6 +145,12 @@ static void the_log_keeps_the_layouts_that_were_tuned(void **state) {
   run(f, 0, WORDS("tasks", MODEL));
   assert_string_not_equal(f->output.data, blocked);
 
+  run(f, 0,
+      WORDS("compile", MODEL, "--log=a.jsonl", "--layout-transform=cpu",
+            "--set=runner.timeout=0.001ms", "--output=o", "--json"));
+  assert_contains(f->messages.data, "the layouts stay as they are");
+  assert_string_equal(written_by(f, 1), "nchw4c");
+
   run(f, 0, WORDS("tune", MODEL, "--log=a.jsonl", "--trials=0", "--layout-transform=none"));
   run(f, 0, WORDS("compile", MODEL, "--log=a.jsonl", "--output=o", "--json"));
   assert_taken(f, "log", "nhwc");

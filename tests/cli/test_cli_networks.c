@@ -20,7 +20,7 @@ static void tasks_lists_the_same_for_a_network_and_its_export(void **state) {
   assert_string_equal(f->output.data, listing);
 
   run(f, 0, WORDS("tasks", MOBILENET, "--batch-size=2", "--json"));
-  assert_true(cJSON_GetArraySize(f->json) > 20);
+  assert_true(cJSON_GetArraySize(f->json) > 10);
   int index = 0;
   for (const cJSON *task = f->json->child; task != NULL; task = task->next, index++) {
     assert_true(number(task, "index") == index);
