@@ -8,6 +8,10 @@
 #include "config/choice.h"
 #include "measure/workers.h"
 
+static bool benchmarks(const loom_invocation *call) {
+  return call->command == LOOM_FOR_TUNE || loom_config_transforms(&call->config);
+}
+
 static bool must_ask_workers(const loom_invocation *call) {
   const loom_config *config = &call->config;
   loom_choice runner = config->tuning.runner;
@@ -16,8 +20,7 @@ static bool must_ask_workers(const loom_invocation *call) {
   if (runner.plugin->runner.is_local)
     return loom_options_text(runner.options, "cpus") != NULL ||
            loom_options_bool(runner.options, "emulated");
-  return call->command == LOOM_FOR_TUNE ||
-         loom_options_text(config->target.options, "mcpu") == NULL;
+  return benchmarks(call) || loom_options_text(config->target.options, "mcpu") == NULL;
 }
 
 static loom_status open_workers(loom_invocation *call, const loom_hardware *host,
@@ -71,7 +74,7 @@ static loom_status open_target(loom_invocation *call, loom_target **target, loom
   if (config->tuning.jobs == 0)
     config->tuning.jobs = host.threads;
   loom_status status = must_ask_workers(call) ? adopt_workers(call, &host, error) : LOOM_OK;
-  if (call->command != LOOM_FOR_TUNE) {
+  if (!benchmarks(call)) {
     loom_invocation_close_target(call, NULL);
     /* Code for a named target can be made while the board is away. */
     if (status == LOOM_FAILED && config->target_is_named) {
