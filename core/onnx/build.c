@@ -217,7 +217,8 @@ static void build_step(loom_onnx_site *site, const loom_onnx_step *step, const l
                          .layer = &layer,
                          .inputs = (loom_edge *[LOOM_ONNX_MAX_INPUTS]){0},
                          .sources = (const char *[LOOM_ONNX_MAX_INPUTS]){0},
-                         .home = site->home};
+                         .home = site->home,
+                         .producer = site->producer};
   loom_layer_require(&layer, step->proto.n_attribute <= LOOM_ONNX_MAX_ATTRIBUTES,
                      "too many attributes");
   if (builder->status == LOOM_OK)

@@ -8,6 +8,7 @@
 typedef struct loom_onnx_site {
   loom_graph *graph;
   const loom_onnx_home *home;
+  const char *producer;
   loom_onnx_refusals refusals;
 } loom_onnx_site;
 

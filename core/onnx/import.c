@@ -54,7 +54,10 @@ static loom_status build_graph(loom_graph *graph, loom_builder *scratch,
   loom_onnx_steps steps;
   loom_onnx_list_steps(scratch, model, &steps);
   LOOM_TRY(scratch->status);
-  loom_onnx_site site = {.graph = graph, .home = home, .refusals = {.builder = scratch}};
+  loom_onnx_site site = {.graph = graph,
+                         .home = home,
+                         .producer = loom_onnx_text(model->producer_name),
+                         .refusals = {.builder = scratch}};
   import_inputs(graph, model->graph, steps.inputs, bindings);
   loom_onnx_recover(&site, NULL);
   loom_onnx_build_block(&site, &steps.main);

@@ -21,7 +21,8 @@ typedef struct loom_onnx_node {
   loom_builder *builder;
   loom_layer *layer;
   const loom_onnx_home *home;
-  const char *output; /* the first output's name */
+  const char *producer; /* the program that wrote the model, or "" */
+  const char *output;   /* the first output's name */
   int input_count;
   /* NULL where left out. Unless the row takes empty inputs, none is empty but for a list of
    * integers after the first. An empty edge is a constant. */

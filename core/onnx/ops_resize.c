@@ -3,6 +3,7 @@
  * runtimes, since their rounding decides which neighbour is the nearest. */
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 #include "base/numbers.h"
 #include "onnx/movement.h"
@@ -277,8 +278,10 @@ static void set_scales(resize *job, const loom_onnx_list *axes, const float *sca
       return;
     axis->scale = scales[i];
     axis->to = (int64_t)extent;
-    /* ONNX's releases disagree on whether the far corner is that of the rounded extent. */
-    if (job->transform == ALIGN_CORNERS && axis->to > 1 && extent != (float)axis->to)
+    /* ONNX's releases disagree on whether the far corner is that of the rounded extent. For
+     * PyTorch it is, and ONNX Runtime agrees. */
+    if (job->transform == ALIGN_CORNERS && axis->to > 1 && extent != (float)axis->to &&
+        strcmp(job->node->producer, "pytorch") != 0)
       loom_onnx_refuse(job->node, "align_corners with 'scales' that give no whole extent");
   }
 }
@@ -375,7 +378,7 @@ const loom_onnx_op loom_onnx_resize_ops[] = {
     {"Resize", .since_opset = 11, .inputs = 1, .optional_inputs = 3, .any_type = true,
      .takes_empty = true, .follows_layout = true,
      .limits = "`roi`, `scales` and `sizes` are constants; only float32 is interpolated; with "
-               "`align_corners`, `scales` must give whole extents",
+               "`align_corners`, `scales` must give whole extents unless PyTorch wrote the model",
      .build = build_resize},
     {0},
 };

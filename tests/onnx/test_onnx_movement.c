@@ -356,8 +356,16 @@ static int destroy_compiler(void **state) {
   return 0;
 }
 
+static void pytorch_aligns_the_corners_of_the_rounded_extent(void **state) {
+  trial t = start(13, LINE "real s 3 : 1 1 0.8; y = Resize x - s mode=linear "
+                           "coordinate_transformation_mode=align_corners");
+  t.model->proto.producer_name = "pytorch";
+  finish(*state, &t, "align_corners", &(loom_shape){3, {1, 1, 3}}, (float[]){0, 6, 16});
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
+      cmocka_unit_test(pytorch_aligns_the_corners_of_the_rounded_extent),
       cmocka_unit_test(gathers_count_from_the_end_and_never_leave_their_tensor),
       cmocka_unit_test(scatters_agree_for_slices_tables_and_searches),
       cmocka_unit_test(slices_take_any_bounds_and_may_be_empty),
