@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import layouts
 import network
 import operators
 import verdicts
@@ -19,7 +20,7 @@ from peers import versions
 from product import BUILD, duration, make_parser, run_main
 from workloads import LARGE_MATMULS, WORKLOADS
 
-SECTIONS = ("networks", "unseen", "operators", "peak", "start")
+SECTIONS = ("networks", "unseen", "operators", "peak", "start", "layouts")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,6 +62,12 @@ def parse_options() -> argparse.Namespace:
     return options
 
 
+def compare_layouts(name: str, threads: int, options: argparse.Namespace) -> dict[str, Any]:
+    own = {"work": options.work / "layouts", "batch_size": "1", "blocks": [8, 16]}
+    ratio = layouts.compare(name, threads, argparse.Namespace(**vars(options) | own))
+    return {"layouts": ratio}
+
+
 def list_cases(threads: int, options: argparse.Namespace) -> Iterator[Case]:
     for section, networks, budget in (
         ("networks", network.NETWORKS, options.time_budget),
@@ -78,6 +85,8 @@ def list_cases(threads: int, options: argparse.Namespace) -> Iterator[Case]:
     for each in network.NETWORKS:
         measure = partial(network.compare_starts, each, threads, options)
         yield Case("start", each.name, threads, measure)
+    for name in ("resnet_50", "mobilenet_v2"):
+        yield Case("layouts", name, threads, partial(compare_layouts, name, threads, options))
 
 
 def choose_cases(options: argparse.Namespace) -> list[Case]:

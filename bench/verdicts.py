@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import layouts
+
 Result = dict[str, Any]
 
 
@@ -74,7 +76,18 @@ class StartGoal:
         yield Verdict(self.text, results[0]["threads"], *verdict, describe_tuning(results))
 
 
-GOALS: tuple[Goal | StartGoal, ...] = (
+@dataclass(frozen=True)
+class LayoutGoal:
+    text: str
+    section = "layouts"
+
+    def judge(self, results: Sequence[Result], of_cases: int) -> Iterator[Verdict]:
+        figure, least = min(each["layouts"] for each in results), 1 - layouts.NOISE
+        verdict = (figure, f">= {least:g}", figure >= least, len(results), of_cases)
+        yield Verdict(self.text, results[0]["threads"], *verdict, "none")
+
+
+GOALS: tuple[Goal | StartGoal | LayoutGoal, ...] = (
     Goal("matmuls and convolutions, geometric mean", "operators", 1.1, mean=True),
     Goal("networks, tuned, geometric mean", "networks", 1.2, mean=True, module="tuned"),
     Goal("networks, tuned, the worst", "networks", 1.0, module="tuned"),
@@ -83,6 +96,7 @@ GOALS: tuple[Goal | StartGoal, ...] = (
     Goal("large matmuls, share of the FMA peak, the worst", "peak", 0.9),
     StartGoal("peak memory over ONNX Runtime's, the worst", "peak_mib"),
     StartGoal("time to first result over ONNX Runtime's, the worst", "seconds"),
+    LayoutGoal("layout transform over the best layout, the worst"),
 )
 
 
@@ -108,5 +122,7 @@ def describe(result: Result) -> Iterator[str]:
             f"{each['median']:10.3f}x,   spread {each['spread']:5.1%}  {module} against "
             f"{each['peer']}; {result['turns']} turns; tuning: {tuning}"
         )
+    if "layouts" in result:
+        yield f"{result['layouts']:10.3f}x  the transform against the best single layout"
     for key, each in result.get("start", {}).items():
         yield f"{each['ratio']:10.3f}x  {key}: {each['ours']:.4g} to {each['theirs']:.4g}"
