@@ -1,0 +1,1 @@
+loom_add_builtin_plugin(slurm runner_common)
