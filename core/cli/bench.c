@@ -6,11 +6,11 @@
 
 static void report_latency(loom_invocation *call, const loom_latency *latency, int threads) {
   if (!call->config.json) {
-    loom_terminal_print(stdout,
-                        "median %.4g ms, min %.4g ms, p99 %.4g ms, %.5g runs/s (%" PRId64
-                        " runs, %d thread%s)\n",
-                        latency->median_ms, latency->min_ms, latency->p99_ms,
-                        latency->runs_per_second, latency->runs, threads, threads == 1 ? "" : "s");
+    loom_terminal_print(
+        stdout,
+        "median %.4g ms, min %.4g ms, p99 %.4g ms, %.5g runs/s (%" PRId64 " runs, %d thread%s)%s\n",
+        latency->median_ms, latency->min_ms, latency->p99_ms, latency->runs_per_second,
+        latency->runs, threads, threads == 1 ? "" : "s", call->emulated ? ", emulated" : "");
     return;
   }
   call->answer = cJSON_CreateObject();
@@ -20,6 +20,7 @@ static void report_latency(loom_invocation *call, const loom_latency *latency, i
   cJSON_AddNumberToObject(call->answer, "throughput_per_s", latency->runs_per_second);
   cJSON_AddNumberToObject(call->answer, "runs", (double)latency->runs);
   cJSON_AddNumberToObject(call->answer, "threads", threads);
+  cJSON_AddBoolToObject(call->answer, "emulated", call->emulated);
 }
 
 static double ratio(double part, double whole) {
@@ -113,11 +114,7 @@ static loom_status bench(loom_invocation *call, loom_module *module, loom_error 
 }
 
 static loom_status run(loom_invocation *call, loom_error *error) {
-  loom_module *module = NULL;
-  LOOM_TRY(loom_invocation_open_module(call, &module, error));
-  loom_status status = bench(call, module, error);
-  loom_module_close(module);
-  return status;
+  return loom_invocation_with_module(call, bench, error);
 }
 
 const loom_command loom_bench_command = {

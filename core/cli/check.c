@@ -163,7 +163,7 @@ static loom_status check_model(loom_invocation *call, const loom_job *job, loom_
                      call->config.model);
   loom_draft_module draft;
   loom_buffers seeded = {0};
-  loom_status status = loom_draft_module_open(job, job->network, NULL, &draft, error);
+  loom_status status = loom_draft_module_open(job, job->network, &draft, error);
   if (status == LOOM_OK && has_files)
     status = check(call, draft.module, &seeded, error);
   for (int i = 0; !has_files && i < call->dump->case_count && status == LOOM_OK; i++)
@@ -173,7 +173,8 @@ static loom_status check_model(loom_invocation *call, const loom_job *job, loom_
   return status;
 }
 
-/* The file takes the place of any source in the config, and is compiled for this machine. */
+/* The file takes the place of any source in the config, and is compiled for the machine that runs
+ * it. */
 static loom_status check_file(loom_invocation *call, loom_error *error) {
   loom_config *config = &call->config;
   config->model = call->operands.words[0];
@@ -188,19 +189,20 @@ static loom_status check_file(loom_invocation *call, loom_error *error) {
   return loom_invocation_with_job(call, check_model, error);
 }
 
+static loom_status check_module(loom_invocation *call, loom_module *module, loom_error *error) {
+  loom_buffers seeded = {0};
+  loom_status status = check(call, module, &seeded, error);
+  loom_buffers_clear(&seeded);
+  return status;
+}
+
 static loom_status run(loom_invocation *call, loom_error *error) {
   if (call->config.member_count > 0)
     return loom_fail(error, LOOM_BAD_INPUT, "--network: a module has one network, not 'all'");
   struct stat operand;
   if (stat(call->operands.words[0], &operand) == 0 && S_ISREG(operand.st_mode))
     return check_file(call, error);
-  loom_module *module = NULL;
-  LOOM_TRY(loom_invocation_open_module(call, &module, error));
-  loom_buffers seeded = {0};
-  loom_status status = check(call, module, &seeded, error);
-  loom_buffers_clear(&seeded);
-  loom_module_close(module);
-  return status;
+  return loom_invocation_with_module(call, check_module, error);
 }
 
 const loom_command loom_check_command = {

@@ -60,7 +60,8 @@ loom_status loom_invocation_with_job(loom_invocation *call, loom_job_function *w
                     .log_path = config->log,
                     .output_path = config->output,
                     .prefix = config->prefix,
-                    .observer = loom_display_observer(&call->display)};
+                    .observer = loom_display_observer(&call->display),
+                    .site = loom_invocation_site(call)};
     loom_layouts layouts = {0};
     status = work_in_layouts(call, &job, &layouts, work, error);
     loom_network_destroy(layouts.network);

@@ -6,6 +6,7 @@
 
 #include "config/config.h"
 #include "config/flags.h"
+#include "module/module.h"
 #include "report/progress.h"
 #include "report/terminal.h"
 
@@ -22,6 +23,8 @@ typedef struct loom_invocation {
   loom_display display;
   loom_text long_refusal;       /* of a model, where the error holds only part of it */
   const struct loom_dump *dump; /* of the model, while a job is at work */
+  loom_site site;               /* its workers are NULL unless modules are to run on them */
+  bool emulated;                /* the workers are, once they have been asked */
   cJSON *answer; /* with --json a command sets this, and prints nothing on standard output */
 } loom_invocation;
 

@@ -90,7 +90,7 @@ loom_status loom_invocation_record_case(loom_invocation *call, const loom_job *j
   untuned.log_path = NULL;
   loom_draft_module draft;
   loom_buffers buffers = {0};
-  loom_status status = loom_draft_module_open(&untuned, job->network, NULL, &draft, error);
+  loom_status status = loom_draft_module_open(&untuned, job->network, &draft, error);
   if (status == LOOM_OK)
     status = run_case(call, draft.module, &buffers, recorded, error);
   loom_buffers_clear(&buffers);

@@ -5,14 +5,36 @@
 #include <string.h>
 
 #include "base/suggest.h"
+#include "cli/machine.h"
+#include "instance/files.h"
+#include "module/manifest.h"
 
-loom_status loom_invocation_open_module(const loom_invocation *call, loom_module **module,
+static loom_status open_site(loom_invocation *call, loom_error *error) {
+  const char *path =
+      loom_arena_format(&call->arena, "%s/" LOOM_MODULE_MANIFEST, call->operands.words[0]);
+  if (path == NULL)
+    return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+  loom_manifest manifest;
+  LOOM_TRY(loom_manifest_read(path, &call->arena, &manifest, error));
+  return loom_invocation_open_worker(call, manifest.needs, error);
+}
+
+loom_status loom_invocation_with_module(loom_invocation *call, loom_module_function *work,
                                         loom_error *error) {
   const loom_config *config = &call->config;
   loomrt_options options = {.size = sizeof options, .threads = config->threads, .pin = config->pin};
   if (config->spin_seconds >= 0)
     options.spin_us = config->spin_seconds > 0 ? (int64_t)ceil(config->spin_seconds * 1e6) : -1;
-  return loom_module_open_at(NULL, call->operands.words[0], &options, module, error);
+  loom_module *module = NULL;
+  loom_status status = loom_invocation_has_runner(call) ? open_site(call, error) : LOOM_OK;
+  if (status == LOOM_OK)
+    status = loom_module_open_at(loom_invocation_site(call), call->operands.words[0], &options,
+                                 &module, error);
+  if (status == LOOM_OK)
+    status = work(call, module, error);
+  loom_module_close(module);
+  loom_invocation_close_target(call, NULL);
+  return status;
 }
 
 const char *loom_describe_tensor(loom_dtype dtype, const loom_shape *shape, loom_arena *arena) {

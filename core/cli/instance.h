@@ -6,9 +6,11 @@
 #include "cli/command.h"
 #include "module/module.h"
 
-/* Opens the module that the first operand names, with the config's threads, pinning and spinning.
- */
-loom_status loom_invocation_open_module(const loom_invocation *call, loom_module **module,
+/* Opens the module that the first operand names, with the config's threads, pinning and spinning,
+ * on a worker if the config has a runner. */
+typedef loom_status loom_module_function(loom_invocation *call, loom_module *module,
+                                         loom_error *error);
+loom_status loom_invocation_with_module(loom_invocation *call, loom_module_function *work,
                                         loom_error *error);
 /* Reads the config's file for each of the module's inputs, into the invocation's arena. */
 loom_status loom_invocation_read_inputs(loom_invocation *call, const loom_module_info *info,

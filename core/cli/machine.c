@@ -12,15 +12,32 @@ static bool benchmarks(const loom_invocation *call) {
   return call->command == LOOM_FOR_TUNE || loom_config_transforms(&call->config);
 }
 
+bool loom_invocation_has_runner(const loom_invocation *call) {
+  loom_choice runner = call->config.tuning.runner;
+  return runner.plugin != NULL &&
+         (!runner.plugin->runner.is_local || loom_options_text(runner.options, "cpus") != NULL ||
+          loom_options_bool(runner.options, "emulated"));
+}
+
+static bool runs_code(const loom_invocation *call) {
+  return benchmarks(call) || call->command == LOOM_FOR_CHECK || call->config.layouts.dump != NULL;
+}
+
 static bool must_ask_workers(const loom_invocation *call) {
   const loom_config *config = &call->config;
-  loom_choice runner = config->tuning.runner;
-  if (runner.plugin == NULL)
-    return false;
-  if (runner.plugin->runner.is_local)
-    return loom_options_text(runner.options, "cpus") != NULL ||
-           loom_options_bool(runner.options, "emulated");
-  return benchmarks(call) || loom_options_text(config->target.options, "mcpu") == NULL;
+  return loom_invocation_has_runner(call) &&
+         (config->tuning.runner.plugin->runner.is_local || runs_code(call) ||
+          loom_options_text(config->target.options, "mcpu") == NULL);
+}
+
+static loom_status open_workers_for(loom_invocation *call, const char *needs, loom_error *error) {
+  loom_observer observer = loom_display_observer(&call->display);
+  loom_workers_settings settings = {.runner = call->config.tuning.runner,
+                                    .needs = needs,
+                                    .context = observer.context,
+                                    .warn = observer.warn,
+                                    .one_is_enough = !benchmarks(call)};
+  return loom_workers_open(&settings, &call->config.tuning.workers, error);
 }
 
 static loom_status open_workers(loom_invocation *call, const loom_hardware *host,
@@ -29,12 +46,7 @@ static loom_status open_workers(loom_invocation *call, const loom_hardware *host
   loom_target *named = NULL;
   if (config->target_is_named)
     LOOM_TRY(loom_target_open(config->target, host, &named, error));
-  loom_observer observer = loom_display_observer(&call->display);
-  loom_workers_settings settings = {.runner = config->tuning.runner,
-                                    .needs = named != NULL ? named->info.needs : NULL,
-                                    .context = observer.context,
-                                    .warn = observer.warn};
-  loom_status status = loom_workers_open(&settings, &config->tuning.workers, error);
+  loom_status status = open_workers_for(call, named != NULL ? named->info.needs : NULL, error);
   loom_target_close(named);
   return status;
 }
@@ -46,16 +58,31 @@ static void announce(const loom_machine *machine) {
   loom_text_clear(&text);
 }
 
+static loom_status await_worker(loom_invocation *call, loom_machine *machine, loom_error *error) {
+  double asked = loom_clock_seconds();
+  loom_cutoff cutoff = {INFINITY, loom_interrupt_defer()};
+  LOOM_TRY(loom_workers_describe(call->config.tuning.workers, cutoff, machine, error));
+  call->started += loom_clock_seconds() - asked;
+  announce(machine);
+  call->site =
+      (loom_site){.workers = call->config.tuning.workers, .interrupted = cutoff.interrupted};
+  call->emulated = machine->hardware.emulated;
+  return LOOM_OK;
+}
+
+loom_status loom_invocation_open_worker(loom_invocation *call, const char *needs,
+                                        loom_error *error) {
+  loom_machine machine;
+  LOOM_TRY(open_workers_for(call, needs, error));
+  return await_worker(call, &machine, error);
+}
+
 static loom_status adopt_workers(loom_invocation *call, loom_hardware *host, loom_error *error) {
   loom_config *config = &call->config;
   loom_machine own, theirs;
   LOOM_TRY(loom_machine_describe(&own, error));
   LOOM_TRY(open_workers(call, host, error));
-  double asked = loom_clock_seconds();
-  loom_cutoff cutoff = {INFINITY, loom_interrupt_defer()};
-  LOOM_TRY(loom_workers_describe(config->tuning.workers, cutoff, &theirs, error));
-  call->started += loom_clock_seconds() - asked;
-  announce(&theirs);
+  LOOM_TRY(await_worker(call, &theirs, error));
   *host = theirs.hardware;
   /* The target knows this machine's own CPU better than a worker can name it. */
   if (strcmp(own.hardware.name, host->name) == 0 &&
@@ -74,7 +101,7 @@ static loom_status open_target(loom_invocation *call, loom_target **target, loom
   if (config->tuning.jobs == 0)
     config->tuning.jobs = host.threads;
   loom_status status = must_ask_workers(call) ? adopt_workers(call, &host, error) : LOOM_OK;
-  if (!benchmarks(call)) {
+  if (!runs_code(call)) {
     loom_invocation_close_target(call, NULL);
     /* Code for a named target can be made while the board is away. */
     if (status == LOOM_FAILED && config->target_is_named) {
@@ -97,8 +124,13 @@ loom_status loom_invocation_open_target(loom_invocation *call, loom_target **tar
   return status;
 }
 
+loom_site *loom_invocation_site(loom_invocation *call) {
+  return call->site.workers != NULL ? &call->site : NULL;
+}
+
 void loom_invocation_close_target(loom_invocation *call, loom_target *target) {
   loom_workers_close(call->config.tuning.workers);
   call->config.tuning.workers = NULL;
+  call->site = (loom_site){0};
   loom_target_close(target);
 }

@@ -56,11 +56,7 @@ static loom_status run_module(loom_invocation *call, loom_module *module, loom_e
 static loom_status run(loom_invocation *call, loom_error *error) {
   if (call->config.run_output == NULL)
     return loom_fail(error, LOOM_BAD_INPUT, "run needs --output DIR");
-  loom_module *module = NULL;
-  LOOM_TRY(loom_invocation_open_module(call, &module, error));
-  loom_status status = run_module(call, module, error);
-  loom_module_close(module);
-  return status;
+  return loom_invocation_with_module(call, run_module, error);
 }
 
 const loom_command loom_run_command = {

@@ -238,6 +238,7 @@ static loom_status choose_plugins(resolver *self, unsigned command, loom_catalog
                {LOOM_KEY_STRATEGY, &config->tuning.strategy},
                {LOOM_KEY_COST_MODEL, &config->tuning.cost_model},
                {LOOM_KEY_RUNNER, &config->tuning.runner}};
+  command &= ~(unsigned)LOOM_FOR_MODULES; /* these need no plugin unless one is named */
   bool needed = (command & loom_keys[LOOM_KEY_PLUGIN_PATHS].commands) != 0 ||
                 self->given[LOOM_KEY_TARGET_HOST];
   for (size_t i = 0; i < LOOM_COUNT(slots); i++)

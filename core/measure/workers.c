@@ -124,7 +124,8 @@ static loom_status set_up(loom_workers *workers, loom_error *error) {
                             .greeting_bytes = workers->greeting.length,
                             .core = workers,
                             .admit = admit,
-                            .warn = keep_warning};
+                            .warn = keep_warning,
+                            .one_is_enough = workers->settings.one_is_enough};
   if (workers->context.worker_path == NULL)
     return loom_fail(error, LOOM_FAILED, "cannot find loomtune-worker");
   LOOM_TRY(loom_text_status(&workers->greeting, error));
@@ -290,6 +291,14 @@ loom_status loom_workers_await(loom_workers *workers, const loom_ticket *ticket,
     status = loom_fail(error, LOOM_INTERRUPTED, "interrupted");
   pthread_mutex_unlock(&workers->lock);
   return status;
+}
+
+loom_status loom_workers_settle(loom_workers *workers, loom_cutoff cutoff, loom_error *error) {
+  pthread_mutex_lock(&workers->lock);
+  while (workers->submitted > 0 && workers->status == LOOM_OK && !loom_cutoff_reached(cutoff))
+    workers->status = drive(workers, loom_cutoff_wait_ms(cutoff), &workers->failure);
+  pthread_mutex_unlock(&workers->lock);
+  return loom_cutoff_reached(cutoff) ? loom_fail(error, LOOM_INTERRUPTED, "interrupted") : LOOM_OK;
 }
 
 /* A queue can take hours, and the user should know what is going on. */

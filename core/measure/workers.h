@@ -11,6 +11,7 @@ typedef struct loom_workers_settings {
   const char *needs; /* the target's, which name its architecture first; NULL for any */
   void *context;
   void (*warn)(void *context, const char *message); /* or NULL; only on the opening thread */
+  bool one_is_enough;                               /* requests will never overlap */
 } loom_workers_settings;
 
 typedef struct loom_workers loom_workers;
@@ -48,6 +49,9 @@ loom_status loom_workers_await(loom_workers *workers, const loom_ticket *ticket,
                                loom_error *error);
 /* Gives it up, if it has no reply yet, and frees its texts. */
 void loom_workers_drop(loom_workers *workers, loom_ticket *ticket);
+
+/* Waits for the replies to tickets that were dropped. No other thread may be using the workers. */
+loom_status loom_workers_settle(loom_workers *workers, loom_cutoff cutoff, loom_error *error);
 
 /* One request, from loom_put_head on, and the goods of its answer, which lie in `arena`. A crash
  * or a timeout is a failure. Calls in a row go to one worker for as long as that lives; a request

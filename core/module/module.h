@@ -2,16 +2,25 @@
 #ifndef LOOM_MODULE_MODULE_H
 #define LOOM_MODULE_MODULE_H
 
+#include <signal.h>
+
 #include "instance/profile.h"
-#include "measure/site.h"
 
 typedef struct loom_module loom_module;
+
+/* A runner's workers, as a place for modules. Set the first two fields, and zero the last. */
+typedef struct loom_site {
+  struct loom_workers *workers;             /* no other thread may use them meanwhile */
+  const volatile sig_atomic_t *interrupted; /* or NULL */
+  int64_t last_id;
+} loom_site;
 
 /* `threads` 0 takes the count that the module was compiled for, or the cores allowed if fewer. */
 loom_status loom_module_open(const char *folder, int threads, loom_module **module,
                              loom_error *error);
-/* The same with all of an instance's options, on the site's worker, or in this process for a site
- * that is NULL. The site and the folder must outlast the module, and may serve several. */
+/* The same with all of an instance's options, on one of the site's workers, or in this process for
+ * a site that is NULL. The site must outlast the module, and may serve several; the folder may go.
+ */
 loom_status loom_module_open_at(loom_site *site, const char *folder, const loomrt_options *options,
                                 loom_module **module, loom_error *error);
 void loom_module_close(loom_module *module);

@@ -2,103 +2,116 @@
 #include "module/remote.h"
 
 #include <errno.h>
-#include <stdio.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/numbers.h"
 #include "instance/files.h"
-#include "module/checksum.h"
+#include "measure/workers.h"
+#include "worker/protocol.h"
 
 /* Beyond the time that an errand asks for. An emulator can take minutes over one run. */
 #define TRANSFER_TIMEOUT_MS 120e3
 #define RUN_TIMEOUT_MS 3600e3
+/* Closing only frees memory, and is not worth waiting in a queue for. */
+#define CLOSE_SECONDS 2.0
 enum { MAX_ATTEMPTS = 4 };
+
+static const char *const file_names[LOOM_LODGED_FILE_COUNT] = {
+    [LOOM_LODGED_LIBRARY] = LOOM_MODULE_LIBRARY, [LOOM_LODGED_WEIGHTS] = LOOM_MODULE_WEIGHTS};
 
 struct loom_remote {
   loom_site *site;
   int64_t id;
   const loom_module_label *label;
-  loom_text options; /* as they are sent */
+  int files[LOOM_LODGED_FILE_COUNT]; /* kept open for a worker that takes over; or -1 */
+  loom_text options;                 /* as they are sent */
   loom_arena arena;
   loom_outline outline;
-  uint64_t checksum; /* of the outline, as it came */
   loom_text request;
+  loom_arena result_arena;
   loom_reader result; /* of the last errand */
   bool lodged;        /* as far as we know, the worker holds the module */
   bool displaced;     /* the last errand failed since it does not */
+  char piece[LOOM_PIECE_BYTES];
 };
 
 /* Returns the request, for the errand's fields. */
 static loom_text *start(loom_remote *self, loom_errand errand) {
   loom_text_clear(&self->request);
+  loom_put_head(&self->request, LOOM_REQUEST_MODULE);
   loom_put_integer(&self->request, errand);
   loom_put_integer(&self->request, self->id);
   return &self->request;
 }
 
-static loom_status ask(loom_remote *self, double timeout_ms, loom_error *error) {
-  loom_reply reply;
+static loom_status ask_by(loom_remote *self, double timeout_ms, double deadline,
+                          loom_error *error) {
   self->lodged = self->displaced = false;
+  self->result = (loom_reader){0};
+  loom_arena_clear(&self->result_arena);
   LOOM_TRY(loom_text_status(&self->request, error));
-  LOOM_TRY(loom_site_ask(self->site, &self->request, timeout_ms, &reply, error));
-  loom_reader answer = {.rest = {reply.data, reply.size_bytes}};
-  bool known = loom_get_integer(&answer) != 0;
-  loom_status status = (loom_status)loom_get_count(&answer, LOOM_INTERRUPTED);
-  const char *cause = loom_get_string(&answer);
-  self->result = (loom_reader){.rest = loom_get_bytes(&answer)};
-  LOOM_TRY(loom_reader_finish(&answer, error));
-  self->lodged = known;
-  self->displaced = !known;
-  return status == LOOM_OK ? LOOM_OK : loom_fail(error, status, "on the worker: %s", cause);
+  loom_cutoff cutoff = {deadline, self->site->interrupted};
+  LOOM_TRY(loom_workers_exchange(self->site->workers, loom_bytes_of(&self->request), timeout_ms,
+                                 cutoff, &self->result_arena, &self->result.rest, error));
+  self->lodged = loom_get_integer(&self->result) != 0;
+  self->displaced = !self->lodged;
+  return self->lodged
+             ? LOOM_OK
+             : loom_fail(error, LOOM_FAILED, "%s: the worker that held the module was lost",
+                         self->label->folder);
 }
 
-static loom_status send_pieces(loom_remote *self, loom_lodged_file which, FILE *file, char *piece,
-                               loom_error *error) {
-  for (size_t length = LOOM_PIECE_BYTES; length == LOOM_PIECE_BYTES;) {
-    length = fread(piece, 1, LOOM_PIECE_BYTES, file);
-    if (ferror(file))
-      break;
-    loom_put_integer(start(self, LOOM_ERRAND_APPEND), which);
-    loom_put_bytes(&self->request, (loom_bytes){piece, length});
-    LOOM_TRY(ask(self, TRANSFER_TIMEOUT_MS, error));
-  }
-  return LOOM_OK;
+static loom_status ask(loom_remote *self, double timeout_ms, loom_error *error) {
+  return ask_by(self, timeout_ms, INFINITY, error);
 }
 
-static loom_status send_file(loom_remote *self, loom_lodged_file which, const char *name,
-                             loom_error *error) {
-  const char *path = loom_arena_format(&self->arena, "%s/%s", self->label->folder, name);
-  char *piece = path != NULL ? malloc(LOOM_PIECE_BYTES) : NULL;
-  if (piece == NULL)
+static loom_status fail_to_read(const loom_remote *self, loom_lodged_file which,
+                                loom_error *error) {
+  return loom_fail(error, LOOM_BAD_INPUT, "%s/%s: cannot read: %s", self->label->folder,
+                   file_names[which], strerror(errno));
+}
+
+static loom_status open_file(loom_remote *self, loom_lodged_file which, loom_error *error) {
+  const char *path =
+      loom_arena_format(&self->arena, "%s/%s", self->label->folder, file_names[which]);
+  if (path == NULL)
     return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
-  FILE *file = fopen(path, "rbe");
-  loom_status status = file != NULL ? send_pieces(self, which, file, piece, error) : LOOM_OK;
-  if (file == NULL || ferror(file))
-    status = loom_fail(error, LOOM_BAD_INPUT, "%s: cannot read: %s", path, strerror(errno));
-  if (file != NULL)
-    (void)fclose(file);
-  free(piece);
-  return status;
+  self->files[which] = open(path, O_RDONLY | O_CLOEXEC);
+  return self->files[which] >= 0 ? LOOM_OK : fail_to_read(self, which, error);
+}
+
+static loom_status send_file(loom_remote *self, loom_lodged_file which, loom_error *error) {
+  for (off_t offset = 0;;) {
+    ssize_t length = pread(self->files[which], self->piece, sizeof self->piece, offset);
+    if (length <= 0)
+      return length == 0 ? LOOM_OK : fail_to_read(self, which, error);
+    loom_put_integer(start(self, LOOM_ERRAND_APPEND), which);
+    loom_put_bytes(&self->request, (loom_bytes){self->piece, (size_t)length});
+    LOOM_TRY(ask(self, TRANSFER_TIMEOUT_MS, error));
+    offset += length;
+  }
 }
 
 static loom_status lodge(loom_remote *self, loom_error *error) {
+  /* Late answers to others' requests would turn ours to another worker. */
+  LOOM_TRY(loom_workers_settle(self->site->workers,
+                               (loom_cutoff){INFINITY, self->site->interrupted}, error));
+  /* A new id, so that no piece joins what an earlier attempt has left somewhere. */
+  self->id = ++self->site->last_id;
   loom_put_label(start(self, LOOM_ERRAND_BEGIN), self->label);
   LOOM_TRY(ask(self, TRANSFER_TIMEOUT_MS, error));
-  LOOM_TRY(send_file(self, LOOM_LODGED_LIBRARY, LOOM_MODULE_LIBRARY, error));
-  LOOM_TRY(send_file(self, LOOM_LODGED_WEIGHTS, LOOM_MODULE_WEIGHTS, error));
+  LOOM_TRY(send_file(self, LOOM_LODGED_LIBRARY, error));
+  LOOM_TRY(send_file(self, LOOM_LODGED_WEIGHTS, error));
   loom_text_append(start(self, LOOM_ERRAND_OPEN), self->options.data, self->options.length);
   LOOM_TRY(ask(self, RUN_TIMEOUT_MS, error));
-  uint64_t checksum = loom_checksum(self->result.rest.data, self->result.rest.length);
   loom_outline outline = loom_get_outline(&self->result, &self->arena);
   LOOM_TRY(loom_reader_finish(&self->result, error));
-  if (self->outline.layers == NULL) {
+  /* Callers hold on to the first. Another is no different, as the workers are alike. */
+  if (self->outline.layers == NULL)
     self->outline = outline;
-    self->checksum = checksum;
-  }
-  if (checksum != self->checksum)
-    return loom_fail(error, LOOM_FAILED, "%s: is not the same module on the worker that took over",
-                     self->label->folder);
   return LOOM_OK;
 }
 
@@ -121,10 +134,13 @@ loom_status loom_remote_open(loom_site *site, const loom_module_label *label,
   loom_remote *self = *remote = calloc(1, sizeof *self);
   if (self == NULL)
     return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
-  *self = (loom_remote){.site = site, .id = ++site->last_module_id, .label = label};
+  self->site = site;
+  self->label = label;
+  self->files[LOOM_LODGED_LIBRARY] = self->files[LOOM_LODGED_WEIGHTS] = -1;
+  LOOM_TRY(open_file(self, LOOM_LODGED_LIBRARY, error));
+  LOOM_TRY(open_file(self, LOOM_LODGED_WEIGHTS, error));
   loom_put_options(&self->options, options);
   LOOM_TRY(loom_text_status(&self->options, error));
-  LOOM_TRY(loom_site_start(site, label->needs, error));
   return persist(self, NULL, NULL, error);
 }
 
@@ -134,10 +150,14 @@ void loom_remote_close(loom_remote *remote) {
   loom_error ignored;
   if (remote->lodged) {
     start(remote, LOOM_ERRAND_CLOSE);
-    ask(remote, TRANSFER_TIMEOUT_MS, &ignored);
+    ask_by(remote, TRANSFER_TIMEOUT_MS, loom_clock_seconds() + CLOSE_SECONDS, &ignored);
   }
+  for (int i = 0; i < LOOM_LODGED_FILE_COUNT; i++)
+    if (remote->files[i] >= 0)
+      close(remote->files[i]);
   loom_text_clear(&remote->options);
   loom_text_clear(&remote->request);
+  loom_arena_clear(&remote->result_arena);
   loom_arena_clear(&remote->arena);
   free(remote);
 }

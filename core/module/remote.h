@@ -2,7 +2,7 @@
 #ifndef LOOM_MODULE_REMOTE_H
 #define LOOM_MODULE_REMOTE_H
 
-#include "measure/site.h"
+#include "module/module.h"
 #include "worker/lodging.h"
 
 typedef struct loom_remote loom_remote;

@@ -5,7 +5,7 @@
 #include "transform/plan.h"
 
 loom_status loom_draft_module_open(const loom_job *job, const loom_network *network,
-                                   loom_site *site, loom_draft_module *draft, loom_error *error) {
+                                   loom_draft_module *draft, loom_error *error) {
   *draft = (loom_draft_module){0};
   LOOM_TRY(loom_folder_make_temporary(NULL, &draft->arena, &draft->folder, error));
   loom_job quiet = {.network = network,
@@ -16,7 +16,7 @@ loom_status loom_draft_module_open(const loom_job *job, const loom_network *netw
   int tuned_task_count = 0;
   LOOM_TRY(loom_compile(&quiet, &tuned_task_count, error));
   loomrt_options options = {.size = sizeof options, .threads = job->target->hardware.threads};
-  return loom_module_open_at(site, draft->folder, &options, &draft->module, error);
+  return loom_module_open_at(job->site, draft->folder, &options, &draft->module, error);
 }
 
 void loom_draft_module_close(loom_draft_module *draft) {

@@ -15,7 +15,7 @@ typedef struct loom_draft_module {
 /* Compiles the network as the job would, but quietly, and opens it as loom_module_open_at does.
  * Close the draft even after a failure. */
 loom_status loom_draft_module_open(const loom_job *job, const loom_network *network,
-                                   loom_site *site, loom_draft_module *draft, loom_error *error);
+                                   loom_draft_module *draft, loom_error *error);
 void loom_draft_module_close(loom_draft_module *draft);
 
 #endif

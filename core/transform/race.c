@@ -20,11 +20,11 @@ typedef struct entrant {
 } entrant;
 
 static loom_status enter(entrant *self, const loom_job *job, const loom_operators *operators,
-                         const loom_formats *plan, loom_site *site, loom_error *error) {
+                         const loom_formats *plan, loom_error *error) {
   loom_network *network = NULL;
   LOOM_TRY(loom_operators_form(operators, plan, &network, error));
   self->task_count = network->task_count;
-  loom_status status = loom_draft_module_open(job, network, site, &self->draft, error);
+  loom_status status = loom_draft_module_open(job, network, &self->draft, error);
   loom_network_destroy(network);
   LOOM_TRY(status);
   self->task_ms = LOOM_NEW(&self->draft.arena, double, (size_t)self->task_count);
@@ -55,8 +55,8 @@ loom_status loom_race_run(loom_race *race, const loom_job *job, const loom_opera
   entrant entrants[LOOM_MAX_ENTRANTS] = {0};
   loom_status status = LOOM_OK;
   for (int i = 0; i < race->count && status == LOOM_OK; i++)
-    status = unless_interrupted(enter(&entrants[i], job, operators, race->plans[i], NULL, error),
-                                tuning, error);
+    status = unless_interrupted(enter(&entrants[i], job, operators, race->plans[i], error), tuning,
+                                error);
   double end = fmin(deadline, loom_clock_seconds() + RACE_SECONDS);
   while (status == LOOM_OK && race->turns < LOOM_MAX_TURNS &&
          (race->turns < LEAST_TURNS || loom_clock_seconds() < end))

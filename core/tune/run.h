@@ -37,7 +37,6 @@ typedef struct loom_run {
 
   loom_cost_model *cost_model;
   loom_measurer *measurer;
-  loom_site *site; /* where whole modules run; NULL for this process */
   const char *timing;
   loom_log *log;        /* or NULL */
   loom_record *waiting; /* the latest trial, which the log still lacks; or NULL */

@@ -74,7 +74,7 @@ static const loom_candidate **list_choices(loom_run *run, bool tuned) {
 loom_status loom_run_open_module(const loom_run *run, const char *folder, loom_module **module,
                                  loom_error *error) {
   loomrt_options options = {.size = sizeof options, .threads = run->job->target->hardware.threads};
-  return loom_module_open_at(run->site, folder, &options, module, error);
+  return loom_module_open_at(run->job->site, folder, &options, module, error);
 }
 
 loom_status loom_run_write_default(loom_run *run, loom_error *error) {

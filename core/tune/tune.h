@@ -43,6 +43,7 @@ typedef struct loom_job {
   const char *output_path; /* or NULL, when tuning */
   const char *prefix;      /* of the module's symbols */
   loom_observer observer;
+  struct loom_site *site; /* where whole modules run; NULL for this process */
 } loom_job;
 
 typedef enum loom_scheduler { LOOM_SCHEDULER_GRADIENT, LOOM_SCHEDULER_ROUND_ROBIN } loom_scheduler;

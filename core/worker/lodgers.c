@@ -82,10 +82,10 @@ static loom_status load(lodger *self, loom_reader *request, loom_text *result, l
   /* Or else the system would write the weights out in the middle of a benchmark. */
   if (fdatasync(self->files[LOOM_LODGED_WEIGHTS]) != 0)
     return fail_to_keep(error);
-  loom_instance_close(&self->instance);
   LOOM_TRY(loom_instance_open(&self->label, paths[LOOM_LODGED_LIBRARY], paths[LOOM_LODGED_WEIGHTS],
                               &options, &self->instance, error));
   LOOM_TRY(loom_buffers_make(&self->instance.info, 0, &self->buffers, error));
+  /* The outline asks for operands, which lie in these buffers too. */
   if (self->instance.inspector != NULL)
     LOOM_TRY(
         loom_instance_bind(&self->instance, self->buffers.inputs, self->buffers.outputs, error));
@@ -231,8 +231,8 @@ static loom_status admit(lodger **link, int64_t id, loom_error *error) {
   return LOOM_OK;
 }
 
-static loom_status serve(loom_lodgers *lodgers, loom_reader *request, bool *known,
-                         loom_text *result, loom_error *error) {
+static loom_status serve(loom_lodgers *lodgers, loom_reader *request, loom_text *goods,
+                         loom_error *error) {
   loom_errand errand = (loom_errand)loom_get_count(request, LOOM_ERRAND_COUNT - 1);
   int64_t id = loom_get_integer(request);
   if (request->failed)
@@ -240,31 +240,28 @@ static loom_status serve(loom_lodgers *lodgers, loom_reader *request, bool *know
   lodger **link = &lodgers->first;
   while (*link != NULL && (*link)->id != id)
     link = &(*link)->next;
-  if (*link != NULL && (errand == LOOM_ERRAND_BEGIN || errand == LOOM_ERRAND_CLOSE))
-    evict(link);
-  if (errand == LOOM_ERRAND_CLOSE)
-    return LOOM_OK;
-  if (errand == LOOM_ERRAND_BEGIN)
+  if (*link == NULL && errand == LOOM_ERRAND_BEGIN)
     LOOM_TRY(admit(link, id, error));
-  *known = *link != NULL;
-  if (!*known)
-    return loom_fail(error, LOOM_FAILED, "the worker that held the module was lost");
-  if (errands[errand].when_open != ((*link)->buffers.inputs != NULL))
-    return loom_fail(error, LOOM_FAILED, "a message about a module came out of turn");
-  LOOM_TRY(errands[errand].serve(*link, request, result, error));
-  return loom_text_status(result, error);
+  loom_put_integer(goods, *link != NULL);
+  if (*link == NULL)
+    return LOOM_OK;
+  if (errand == LOOM_ERRAND_CLOSE) {
+    evict(link);
+    return LOOM_OK;
+  }
+  loom_status status =
+      errands[errand].when_open == ((*link)->buffers.inputs != NULL)
+          ? errands[errand].serve(*link, request, goods, error)
+          : loom_fail(error, LOOM_FAILED, "a message about a module came out of turn");
+  if (status != LOOM_OK)
+    evict(link);
+  return status;
 }
 
-void loom_lodgers_serve(loom_lodgers *lodgers, loom_reader *request, loom_text *answer) {
-  loom_error error = {""};
-  loom_text result = {0};
-  bool known = true;
-  loom_status status = serve(lodgers, request, &known, &result, &error);
-  loom_put_integer(answer, known);
-  loom_put_integer(answer, status);
-  loom_put_string(answer, error.text);
-  loom_put_bytes(answer, loom_bytes_of(&result));
-  loom_text_clear(&result);
+loom_status loom_lodgers_serve(loom_lodgers *lodgers, loom_reader *request, loom_text *goods,
+                               loom_error *error) {
+  loom_status status = serve(lodgers, request, goods, error);
+  return status == LOOM_OK ? LOOM_OK : loom_fail_at(error, status, "on the worker");
 }
 
 void loom_lodgers_clear(loom_lodgers *lodgers) {

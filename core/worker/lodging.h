@@ -1,8 +1,8 @@
 /* The messages about a whole module that lodges with a worker. Unlike other requests they build on
  * each other, so all must reach the same worker.
  *
- * A request is its head, and the fields listed below. An answer is whether the worker knows the
- * module, a status, an error's text, and the fields after the arrow, as bytes. */
+ * A request is its head, the errand, the module's id, and the fields listed below. The goods of its
+ * answer are whether the worker knows that id and, if so, the fields after the arrow. */
 #ifndef LOOM_WORKER_LODGING_H
 #define LOOM_WORKER_LODGING_H
 

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/host.h"
 #include "base/process.h"
+#include "worker/lodgers.h"
 #include "worker/machine.h"
 #include "worker/timing.h"
 
@@ -20,6 +21,7 @@ typedef struct worker {
   loom_executor executor;
   loom_text executor_key; /* what it was created for */
   loom_store store;
+  loom_lodgers lodgers;
 } worker;
 
 static void close_executor(worker *self) {
@@ -141,6 +143,16 @@ static loom_status greet(worker *self, loom_reader *message, loom_arena *arena, 
   return LOOM_OK;
 }
 
+static loom_status serve_module(worker *self, loom_reader *message, loom_arena *arena,
+                                loom_text *goods, loom_error *error) {
+  (void)arena;
+  /* The trials are over, and a small board needs their memory. */
+  close_executor(self);
+  loom_text_clear(&self->task);
+  loom_store_clear(&self->store);
+  return loom_lodgers_serve(&self->lodgers, message, goods, error);
+}
+
 /* Reads a request from behind its head, and appends the goods of its answer. */
 typedef loom_status handler(worker *self, loom_reader *message, loom_arena *arena, loom_text *goods,
                             loom_error *error);
@@ -148,6 +160,7 @@ typedef loom_status handler(worker *self, loom_reader *message, loom_arena *aren
 static handler *const handlers[LOOM_REQUEST_KIND_COUNT] = {
     [LOOM_REQUEST_GREETING] = greet,
     [LOOM_REQUEST_TRIAL] = hold_trial,
+    [LOOM_REQUEST_MODULE] = serve_module,
 };
 
 static void respond(void *context, const void *request, size_t size_bytes, loom_text *answer) {
@@ -176,5 +189,6 @@ int main(void) {
   close_executor(&self);
   loom_text_clear(&self.task);
   loom_store_clear(&self.store);
+  loom_lodgers_clear(&self.lodgers);
   return status == LOOM_OK ? 0 : 1;
 }

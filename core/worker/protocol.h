@@ -18,6 +18,7 @@ loom_status loom_check_version(loom_reader *reader, loom_error *error);
 typedef enum loom_request_kind {
   LOOM_REQUEST_GREETING,
   LOOM_REQUEST_TRIAL,
+  LOOM_REQUEST_MODULE, /* see lodging.h */
   LOOM_REQUEST_KIND_COUNT,
 } loom_request_kind;
 

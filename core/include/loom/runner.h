@@ -19,6 +19,7 @@ typedef struct loom_runner_context {
   /* Judges the answer to the greeting. A worker that fails here must get no request. */
   loom_status (*admit)(void *core, const void *answer, size_t size_bytes, loom_error *error);
   void (*warn)(void *core, const char *message);
+  bool one_is_enough; /* requests will never overlap, so more workers would only idle */
 } loom_runner_context;
 
 /* A message of two bytes is no answer, but a notice: one of these, and a detail. */

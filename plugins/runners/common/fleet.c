@@ -98,7 +98,7 @@ loom_status fleet_create(const loom_runner_context *context, const fleet_plan *p
     return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
   made->context = *context;
   made->queued = plan->queued;
-  made->copies = plan->copies > 0 ? plan->copies : 1;
+  made->copies = plan->copies > 0 && !context->one_is_enough ? plan->copies : 1;
   loom_status status = set_up(made, plan, error);
   if (status == LOOM_OK)
     *self = made;
