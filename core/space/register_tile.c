@@ -48,9 +48,12 @@ static double total_cycles(const problem *p, int64_t rows, int64_t vectors) {
 static int64_t most_rows(const problem *p, int64_t vectors) {
   int64_t registers = p->subject->decider->hardware->vector_registers;
   int64_t each_row = vectors * p->subject->stage->tensor.component_count;
-  /* Where factors come from lanes, each row keeps a vector of them. */
-  if (p->subject->decider->hardware->multiplies_by_lane)
+  /* Where factors come from lanes, each row keeps a vector of them; and code for cores that run in
+   * order loads the shared vectors a step early. */
+  if (p->subject->decider->hardware->multiplies_by_lane) {
     each_row++;
+    registers -= vectors - 1;
+  }
   int64_t fitting = (registers - vectors - 1) / each_row;
   /* A window's rows share what they load only while registers are left to hold it. */
   for (int i = 0; i < p->subject->pattern.count; i++) {

@@ -188,6 +188,34 @@ static void factors_from_lanes_load_no_other_element(void **state) {
   }
 }
 
+/* Neighbours share a load only under one condition: here those from 4 on have another. */
+static void padded_factors_come_from_lanes_too(void **state) {
+  enum { COUNT = 6 };
+  fixture *f = *state;
+  loom_builder *b = &f->builder;
+  const loom_buffer *factors = argument(f, LOOM_FLOAT32, COUNT + 4);
+  const loom_buffer *output = argument(f, LOOM_FLOAT32, 3 * COUNT * 4);
+  for (int i = 0; i < COUNT + 4; i++)
+    ((float *)data_of(f, factors))[i] = (float)i;
+  for (int i = 0; i < COUNT; i++) {
+    const loom_expr *inside = loom_less(b, loom_variable(b, 0), loom_index(b, i < 4 ? 2 : 1));
+    const loom_expr *factor =
+        loom_select(b, inside, loom_load(b, factors, affine(f, 0, COUNT, i)), loom_real(b, -1));
+    append(f,
+           store(f, output, affine(f, 0, 4 * (int64_t)COUNT, 4 * (int64_t)i),
+                 loom_mul(b, loom_broadcast(b, factor, 4), loom_broadcast(b, loom_real(b, 3), 4))));
+  }
+  f->body = loop(f, LOOM_LOOP_SERIAL, 0, loom_index(b, 3), f->body);
+  const void *code = NULL;
+  size_t size_bytes = 0;
+  assert_ok(build(f, &code, &size_bytes), &f->error);
+  assert_int_equal(count_instructions(code, size_bytes, "fmul", ".s[3]"), 1);
+  run(f);
+  for (int i = 0; i < 3 * COUNT * 4; i++)
+    assert_true(((float *)data_of(f, output))[i] ==
+                (i / 4 < COUNT + 4 ? 3.0F * (float)(i >> 2) : -3));
+}
+
 static void loops_run_their_range_and_nothing_when_it_is_empty(void **state) {
   fixture *f = *state;
   loom_builder *b = &f->builder;
@@ -239,6 +267,7 @@ int main(void) {
       TEST_ON(tiles_that_fit_the_registers_do_not_spill, "native"),
       TEST_ON_ARM(neon_tiles_take_their_factors_from_lanes_and_do_not_spill, "native"),
       TEST_ON_ARM(factors_from_lanes_load_no_other_element, "native"),
+      TEST_ON_ARM(padded_factors_come_from_lanes_too, "native"),
       TEST(loops_run_their_range_and_nothing_when_it_is_empty),
       TEST(a_malformed_program_is_refused),
   };

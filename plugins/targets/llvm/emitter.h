@@ -25,9 +25,11 @@ typedef struct loom_allocation {
 /* Elements of a buffer near one index, which a block broadcasts to multiply by. */
 typedef struct loom_run {
   const loom_buffer *buffer;
-  const loom_expr *base; /* or NULL */
-  int64_t first;         /* is added to the base */
-  uint64_t loaded;       /* a bit for each element from there on */
+  const loom_expr *base;      /* or NULL */
+  int64_t first;              /* is added to the base */
+  uint64_t loaded;            /* a bit for each element from there on */
+  const loom_expr *condition; /* or NULL. Where it fails, `fill` stands in for each element. */
+  double fill;
 } loom_run;
 
 typedef struct loom_runs {
@@ -57,6 +59,10 @@ typedef struct loom_emitter {
   int64_t extents[LOOM_MAX_VARIABLES]; /* the most that their loops run */
   size_t load_count, loop_count;       /* so far */
 } loom_emitter;
+
+static inline const loom_expr *loom_without_broadcast(const loom_expr *expr) {
+  return expr->kind == LOOM_EXPR_BROADCAST ? expr->operand : expr;
+}
 
 /* values.c */
 
@@ -136,8 +142,8 @@ LLVMValueRef loom_emit_padded_load(loom_emitter *emitter, const loom_expr *selec
 
 /* Adds what the block's statements load, outside its loops and branches. */
 void loom_find_runs(loom_runs *runs, const loom_stmt *block);
-/* NULL, with nothing emitted, for a broadcast whose element has no neighbour in a run. */
-LLVMValueRef loom_emit_from_lane(loom_emitter *emitter, const loom_expr *broadcast);
+/* NULL, with nothing emitted, unless it broadcasts an element that has a neighbour in a run. */
+LLVMValueRef loom_emit_from_lane(loom_emitter *emitter, const loom_expr *factor);
 
 /* sequence.c */
 

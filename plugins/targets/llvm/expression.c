@@ -274,13 +274,6 @@ static LLVMValueRef emit_ramp(loom_emitter *emitter, const loom_expr *expr) {
                       LLVMConstVector(steps, lanes), "");
 }
 
-static LLVMValueRef emit_broadcast(loom_emitter *emitter, const loom_expr *expr) {
-  LLVMValueRef from_lane = loom_emit_from_lane(emitter, expr);
-  if (from_lane != NULL)
-    return from_lane;
-  return loom_emit_broadcast(emitter, loom_emit_expr(emitter, expr->operand), expr->type.lanes);
-}
-
 static LLVMValueRef emit_variable(loom_emitter *emitter, const loom_expr *expr) {
   int variable = expr->variable;
   if (variable < 0 || variable >= LOOM_MAX_VARIABLES || emitter->variables[variable] == NULL)
@@ -291,6 +284,9 @@ static LLVMValueRef emit_variable(loom_emitter *emitter, const loom_expr *expr) 
 LLVMValueRef loom_emit_expr(loom_emitter *emitter, const loom_expr *expr) {
   if (expr->type.lanes < 1 || expr->type.lanes > LOOM_MAX_LANES || expr->type.dtype > LOOM_BOOL)
     return loom_emit_refused(emitter, expr, "an unknown type, or more than 64 lanes");
+  LLVMValueRef from_lane = loom_emit_from_lane(emitter, expr);
+  if (from_lane != NULL)
+    return from_lane;
   switch (expr->kind) {
   case LOOM_EXPR_INTEGER:
     return loom_emit_integer(loom_emit_type(emitter, expr->type), expr->integer);
@@ -309,7 +305,7 @@ LLVMValueRef loom_emit_expr(loom_emitter *emitter, const loom_expr *expr) {
   case LOOM_EXPR_LOAD:
     return loom_emit_load(emitter, expr);
   case LOOM_EXPR_BROADCAST:
-    return emit_broadcast(emitter, expr);
+    return loom_emit_broadcast(emitter, loom_emit_expr(emitter, expr->operand), expr->type.lanes);
   case LOOM_EXPR_RAMP:
     return emit_ramp(emitter, expr);
   case LOOM_EXPR_READ:

@@ -98,13 +98,9 @@ static LLVMValueRef chosen_address(loom_emitter *emitter, const padded_load *loa
                          filler(emitter, load->fill), "");
 }
 
-static const loom_expr *without_broadcast(const loom_expr *expr) {
-  return expr->kind == LOOM_EXPR_BROADCAST ? expr->operand : expr;
-}
-
 LLVMValueRef loom_emit_padded_load(loom_emitter *emitter, const loom_expr *select) {
-  const loom_expr *load = without_broadcast(select->select.if_true);
-  const loom_expr *fill = without_broadcast(select->select.if_false);
+  const loom_expr *load = loom_without_broadcast(select->select.if_true);
+  const loom_expr *fill = loom_without_broadcast(select->select.if_false);
   if (select->select.condition->type.lanes != 1 || fill->kind != LOOM_EXPR_REAL ||
       load->kind != LOOM_EXPR_LOAD || load->load.mask != NULL ||
       load->load.buffer->scope == LOOM_SCOPE_REGISTER ||
