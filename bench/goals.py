@@ -3,7 +3,9 @@
 import argparse
 import dataclasses
 import json
+import os
 import re
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -128,9 +130,11 @@ def judge(
 
 
 def save(path: Path, results: dict[str, verdicts.Result], options: argparse.Namespace) -> None:
-    cpu = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[:1]
+    # On ARM, /proc/cpuinfo has only part numbers.
+    listing = subprocess.check_output(["lscpu"], text=True, env=os.environ | {"LC_ALL": "C"})
+    cpu = re.findall(r"^\s*Model name:\s*(.*)", listing, re.MULTILINE)
     goals = [dataclasses.asdict(verdict) for verdict in judge(results, options)]
-    document = {"cpu": "".join(cpu), "peers": versions(), "goals": goals, "cases": results}
+    document = {"cpu": " + ".join(cpu), "peers": versions(), "goals": goals, "cases": results}
     draft = path.with_suffix(".draft")
     draft.write_text(json.dumps(document, indent=1) + "\n")
     draft.rename(path)

@@ -53,6 +53,7 @@ int repeat_sgemv(int calls, blas_sgemv *sgemv, int transposed, int n, int k, con
   return 0;
 }
 
+#ifdef __x86_64__
 /* Twelve independent chains keep two units busy at a latency of up to six cycles. */
 #define CHAINS(text) ".irp n,0,1,2,3,4,5,6,7,8,9,10,11\n" text "\n.endr\n"
 #define MULTIPLY_ADDS(steps, vector)                                                               \
@@ -75,3 +76,19 @@ int repeat_multiply_adds(int calls, long long flops) {
     MULTIPLY_ADDS(steps, "ymm");
   return 0;
 }
+#else
+/* Twenty chains keep four NEON units busy at a latency of up to five cycles. */
+#define CHAINS(text) ".irp n,0,1,2,3,4,5,6,7,16,17,18,19,20,21,22,23,24,25,26,27\n" text "\n.endr\n"
+#define CLEAR CHAINS("movi v\\n\\().4s, 0") "movi v31.4s, 0\n"
+#define STEP CHAINS("fmla v\\n\\().4s, v31.4s, v31.4s")
+
+int repeat_multiply_adds(int calls, long long flops) {
+  long long steps = (calls * flops / (2LL * 20 * 4)) + 1;
+  __asm__ volatile(CLEAR "1:\n" STEP "subs %0, %0, 1\nb.ne 1b"
+                   : "+r"(steps)
+                   :
+                   : "cc", "v0", "v1", "v2", "v3", "v4", "v5", "v6", "v7", "v16", "v17", "v18",
+                     "v19", "v20", "v21", "v22", "v23", "v24", "v25", "v26", "v27", "v31");
+  return 0;
+}
+#endif

@@ -37,6 +37,8 @@ def parse_options() -> argparse.Namespace:
     add("--only", default="", help="a list of parts of names, such as bert,gpt2")
     add("--batches", type=counts, default=[1, 4], help="a list (1,4)")
     add("--loomtune", type=Path, default=BUILD / "bin/loomtune", help="the program to check")
+    add("--target", default="llvm", help="such as 'aarch64 -mcpu=cortex-a72' (this machine)")
+    add("--config", type=Path, help="names the runner that runs the modules (none)")
     return parser.parse_args()
 
 
@@ -88,29 +90,30 @@ def call(program: Path, *arguments: str | Path) -> Any:
 
 
 def run_module(
-    program: Path, module: Path, arrays: dict[str, NDArray[Any]]
+    options: argparse.Namespace, module: Path, arrays: dict[str, NDArray[Any]]
 ) -> Sequence[NDArray[Any]]:
-    flags = []
+    flags = [f"--config={options.config}"] if options.config else []
     for index, (name, array) in enumerate(arrays.items()):
         path = module.with_name(f"input_{index}.npy")
         np.save(path, array)
         flags += ["--input", f"{name}={path}"]
-    answer = call(program, "run", module, *flags, "--output", module.with_name("outputs"))
+    answer = call(options.loomtune, "run", module, *flags, "--output", module.with_name("outputs"))
     return [np.load(output["path"]) for output in answer["outputs"]]
 
 
-def compare(program: Path, case: Case, batch: int, work: Path) -> tuple[str, float]:
+def compare(options: argparse.Namespace, case: Case, batch: int, work: Path) -> tuple[str, float]:
     """Returns the table's figures, and the error over the largest output."""
     module = work / "module"
     flags = [*case.source, "--batch-size", str(batch), "--output", module]
+    flags += ["--target", options.target]
     if case.source[0] == "--network":  # a folder with no logs, so schedules are the default ones
         flags += ["--logdir", work]
     flags += shape_flags(case.inputs, batch)
     start = time.perf_counter()
-    answer = call(program, "compile", *flags)
+    answer = call(options.loomtune, "compile", *flags)
     seconds = time.perf_counter() - start
     arrays = make_inputs(case.inputs, batch)
-    ours = run_module(program, module, arrays)
+    ours = run_module(options, module, arrays)
     theirs = open_session(case.file).run(None, arrays)
     forms = [[(array.dtype.name, array.shape) for array in side] for side in (ours, theirs)]
     if forms[0] != forms[1]:
@@ -119,9 +122,9 @@ def compare(program: Path, case: Case, batch: int, work: Path) -> tuple[str, flo
     return f"{answer['tasks']:6} {seconds:10.1f} {error:9.1e}", error
 
 
-def check_case(program: Path, case: Case, batch: int, work: Path) -> bool:
+def check_case(options: argparse.Namespace, case: Case, batch: int, work: Path) -> bool:
     try:
-        figures, error = compare(program, case, batch, work)
+        figures, error = compare(options, case, batch, work)
     except BenchError as failure:
         print(f"{case.name:22} {batch:5}  FAILED: {failure}")
         return False
@@ -142,9 +145,7 @@ def main() -> None:
             raise BenchError(f"--only {options.only} matches no model")
         print(f"{'model':22} batch  tasks  compile s     error")
         passed = [
-            check_case(options.loomtune, case, batch, work)
-            for case in cases
-            for batch in options.batches
+            check_case(options, case, batch, work) for case in cases for batch in options.batches
         ]
     if not all(passed):
         raise BenchError(f"{passed.count(False)} of {len(passed)} cases failed")

@@ -3,7 +3,7 @@
 # `loomtune plugins show NAME` lists a plugin's options. Paths are relative to this file.
 
 target:
-  name: llvm-x86
+  name: llvm
   # threads: 4          # of the kernels; without it, every core that is allowed
 
 strategy: evolutionary  # or replay-trace, which samples at random
