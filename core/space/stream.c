@@ -33,7 +33,8 @@ static bool make_vectors(loom_subject *subject, int *loop, loom_loops *innermost
   double ideal = innermost->count > 0 ? 1 : 4;
   int axis = subject->pattern.last_axis;
   bool vectors = loom_all_suit_vectors(&subject->pattern, axis) ||
-                 loom_decide_whether(subject->decider, subject->number, "gather", 0.5);
+                 loom_decide_whether(subject->decider, subject->number, "gather",
+                                     subject->pattern.reducing == 0 ? 2 : 0.5);
   int64_t count = loom_ceil_div(loom_extent_of(subject, *loop), vectors ? subject->lanes : 1);
   loom_choices factors = {0};
   for (int64_t factor = 1; factor <= loom_least(count, 2 * (int64_t)ideal); factor++)
