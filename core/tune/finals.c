@@ -59,7 +59,9 @@ int loom_run_count_module_room(const loom_run *run) {
     return 0;
   double memory_bytes = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
   double room_bytes = fmin(memory_bytes, (double)disk.f_bavail * (double)disk.f_frsize);
-  return (int)fmin(MOST_MODULES, ROOM_SHARE * room_bytes / (double)(weights.st_size + 1));
+  /* A worker's memory is not known, and each module must travel there. */
+  int most = run->job->site ? LEAST_MODULES : MOST_MODULES;
+  return (int)fmin(most, ROOM_SHARE * room_bytes / (double)(weights.st_size + 1));
 }
 
 loom_finals_plan loom_run_plan_finals(const loom_run *run, double seconds) {
