@@ -5,7 +5,8 @@
 # can reach the daemons, and the kernel ends them with this script, even after a SIGKILL. Keys,
 # configs and state lie in memory that only the namespace sees, at $LOOM_CLUSTER:
 #   ssh_config   for `ssh -F`, with the hosts "board", "closed" (no server) and "stranger" (refused)
-#   slurm.conf   as $SLURM_CONF, with the partition "lab" of the nodes n1 and n2, one GPU each
+#   slurm.conf   as $SLURM_CONF, with the partition "lab" of the nodes n1 and n2, one GPU each,
+#                and the partition "urgent", whose jobs pre-empt those
 # Exits with the command's status, or with 77 where it cannot run, which CTest takes as skipped.
 set -euo pipefail
 PATH=$PATH:/usr/sbin:/sbin

@@ -1,4 +1,4 @@
-/* What SIGINT and SIGTERM do. */
+/* What SIGINT, SIGTERM and SIGHUP do. */
 #include "cli/interrupt.h"
 
 #include <stddef.h>
@@ -21,6 +21,10 @@ static void handle_with(void (*handler)(int)) {
   struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESTART};
   sigaction(SIGINT, &action, NULL);
   sigaction(SIGTERM, &action, NULL);
+  /* A login that drops must leave no job in a queue, and nohup must still work. */
+  struct sigaction before;
+  if (sigaction(SIGHUP, NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+    sigaction(SIGHUP, &action, NULL);
 }
 
 void loom_interrupt_exits(void) {

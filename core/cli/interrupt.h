@@ -1,4 +1,4 @@
-/* What SIGINT and SIGTERM do. */
+/* What SIGINT, SIGTERM and SIGHUP do. */
 #ifndef LOOM_CLI_INTERRUPT_H
 #define LOOM_CLI_INTERRUPT_H
 

@@ -12,7 +12,8 @@ enum {
   MOST_SEATS = 4096,
   MOST_LOSSES =
       3, /* a job that this many sound workers die of, as for lack of memory, is to blame */
-  MOST_STARTING = 8, /* of one command; sshd drops logins beyond 10 at once */
+  MOST_STARTING = 8,       /* of one command; sshd drops logins beyond 10 at once */
+  MOST_QUEUE_FAILURES = 6, /* in a row; the pauses between them make 8 s */
 };
 #define FIRST_PAUSE_MS 250.0
 #define LONGEST_PAUSE_MS 30e3
@@ -132,8 +133,12 @@ int fleet_capacity(void *self) {
 static bool is_hopeless(const fleet *self, int index) {
   const history *past = &self->histories[index];
   double patience_ms = loom_options_real(self->context.options, "start_timeout") * 1e3;
-  return past->retired || (self->seats[index].phase != SEAT_QUEUED && past->failures > 1 &&
-                           seat_now_ms() > past->first_failure_ms + patience_ms);
+  if (past->retired || self->seats[index].phase == SEAT_QUEUED)
+    return past->retired;
+  /* The time between two failures may have passed in a queue, where it must not count. */
+  if (self->queued)
+    return past->failures >= MOST_QUEUE_FAILURES;
+  return past->failures > 1 && seat_now_ms() > past->first_failure_ms + patience_ms;
 }
 
 static bool has_hope(const fleet *self) {

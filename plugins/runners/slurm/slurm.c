@@ -1,4 +1,5 @@
-/* The runner "slurm": each worker is a job on a node of its own, which srun starts and cancels. */
+/* The runner "slurm": each worker is a job on a node of its own, which lasts as long as its
+ * command. */
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -20,7 +21,7 @@ static const loom_option *const schema[] = {
     LOOM_OPTION(.name = "exclusive", .type = LOOM_OPTION_BOOL, .fallback = "true",
                 .help = "keep other jobs off the node, as they would disturb the times"),
     LOOM_OPTION(.name = "args", .type = LOOM_OPTION_WORDS,
-                .help = "more arguments for srun, such as [--account=lab, --constraint=zen3]"),
+                .help = "more options for each job, such as [--account=lab, --constraint=zen3]"),
     FLEET_OPTIONS,
     NULL,
 };
@@ -47,24 +48,33 @@ static LOOM_PRINTF(2, 3) void add(command *self, const char *format, ...) {
   va_end(arguments);
 }
 
-/* The user's arguments come late, since the last of two wins. */
-static void write_command(command *self, const loom_options *options) {
-  add(self, "srun");
+static void add_job_options(command *self, const loom_options *options) {
   if (loom_options_text(options, "partition") != NULL)
     add(self, "--partition=%s", loom_options_text(options, "partition"));
-  if (loom_options_integer(options, "gpus") > 0)
-    add(self, "--gres=gpu:%d", (int)loom_options_integer(options, "gpus"));
   if (loom_options_real(options, "time_limit") > 0)
     add(self, "--time=%.0f", ceil(loom_options_real(options, "time_limit") / 60));
   if (loom_options_bool(options, "exclusive"))
     add(self, "--exclusive");
+}
+
+/* `srun --exclusive` alone would take a whole node, and then bind the worker to one core of it. So
+ * salloc takes the node, unless loomtune runs in a job already, whose nodes it then uses. */
+static void write_command(command *self, const loom_options *options) {
+  bool has_nodes = getenv("SLURM_JOB_ID") != NULL;
+  add(self, "%s", has_nodes ? "srun" : "salloc");
+  if (!has_nodes)
+    add_job_options(self, options);
+  if (loom_options_integer(options, "gpus") > 0)
+    add(self, "--gres=gpu:%d", (int)loom_options_integer(options, "gpus"));
   add(self, "--job-name=loomtune");
   for (int row = 0; loom_options_words(options, "args", row) != NULL; row++)
     for (const char *const *word = loom_options_words(options, "args", row); *word != NULL; word++)
       add(self, "%s", *word);
-  /* One stream carries the messages of one worker, and no line buffer may hold them back. */
+  /* After the user's options, since the last of two wins: one stream serves one worker. */
   add(self, "--nodes=1");
   add(self, "--ntasks=1");
+  if (!has_nodes)
+    add(self, "srun");
   add(self, "--unbuffered");
 }
 
