@@ -85,7 +85,7 @@ static loom_status adopt_workers(loom_invocation *call, loom_hardware *host, loo
   LOOM_TRY(await_worker(call, &theirs, error));
   *host = theirs.hardware;
   /* The target knows this machine's own CPU better than a worker can name it. */
-  if (strcmp(own.hardware.name, host->name) == 0 &&
+  if (strstr(host->name, own.hardware.name) != NULL &&
       strcmp(own.hardware.features, host->features) == 0)
     host->cpu[0] = '\0';
   if (config->target_is_named)

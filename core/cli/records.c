@@ -39,9 +39,11 @@ static cJSON *append_json(const browser *self, const loom_record *record, int64_
   return NULL;
 }
 
-static void print_result(const loom_result *result) {
+static void print_result(const loom_record *record) {
+  const loom_result *result = &record->result;
   if (result->outcome == LOOM_OUTCOME_OK) {
-    loom_terminal_print(stdout, "%.4g ms", result->time_ms);
+    loom_terminal_print(stdout, "%.4g ms%s", result->time_ms,
+                        record->emulated ? " (emulated)" : "");
     return;
   }
   const char *message = result->message == NULL ? "" : result->message;
@@ -61,7 +63,7 @@ static loom_status list_record(void *context, const loom_record *record, int64_t
                         "threads", "timing", "result");
   loom_terminal_print(stdout, "%6" PRId64 "  %-16s  %-24s  %7d  %-12s  ", line, record->key,
                       record->name, record->threads, record->timing);
-  print_result(&record->result);
+  print_result(record);
   if (self->call->operands.count > 2)
     loom_terminal_print(stdout, "  (%s)", self->path);
   loom_terminal_write(stdout, "\n");
@@ -96,7 +98,7 @@ static loom_status show_record(void *context, const loom_record *record, int64_t
   } else {
     loom_terminal_print(stdout, "%s%s:%" PRId64 ": %s, key %s, ", self->listed++ == 0 ? "" : "\n",
                         self->path, line, record->name, record->key);
-    print_result(&record->result);
+    print_result(record);
     loom_terminal_print(stdout,
                         "\n%s%s%s on %s, threads %d, timing %s\n\nsteps:\n%s\nloop nest:\n%s",
                         record->target, record->host_target ? ", host target " : "",
@@ -151,14 +153,33 @@ static loom_status scan_logs(browser *self, int count, record_function *visit, l
   return LOOM_OK;
 }
 
+/* An emulated time counts only where the task has no real one for that target. */
+static bool is_outranked(const browser *self, const loom_record *record) {
+  for (const leader *other = self->leaders; record->emulated && other != NULL; other = other->next)
+    if (!other->record->emulated && strcmp(other->record->key, record->key) == 0 &&
+        strcmp(other->record->target, record->target) == 0)
+      return true;
+  return false;
+}
+
+static loom_status visit_leaders(browser *self, bool emulated, record_function *visit,
+                                 loom_error *error) {
+  for (const leader *best = self->leaders; best != NULL; best = best->next) {
+    self->path = best->path;
+    if (best->record->emulated == emulated && !is_outranked(self, best->record))
+      LOOM_TRY(visit(self, best->record, best->line, error));
+  }
+  return LOOM_OK;
+}
+
 static loom_status visit_best(browser *self, int count, record_function *visit, loom_error *error) {
   loom_status status = scan_logs(self, count, rank_record, error);
-  for (leader *best = self->leaders; best != NULL; best = best->next) {
-    self->path = best->path;
-    if (status == LOOM_OK)
-      status = visit(self, best->record, best->line, error);
+  if (status == LOOM_OK)
+    status = visit_leaders(self, false, visit, error);
+  if (status == LOOM_OK)
+    status = visit_leaders(self, true, visit, error);
+  for (leader *best = self->leaders; best != NULL; best = best->next)
     loom_arena_clear(&best->arena);
-  }
   return status;
 }
 

@@ -27,6 +27,8 @@ static cJSON *summary_json(const loom_job *job, const loom_tune_summary *summary
              was_timed(summary) ? summary->untuned_latency_ms / summary->latency_ms : 0);
   loom_json_add_text(json, "stopped_by", summary->stopped_by);
   cJSON_AddNumberToObject(json, "threads", job->target->hardware.threads);
+  loom_json_add_text(json, "hardware", job->target->hardware.name);
+  cJSON_AddBoolToObject(json, "emulated", job->target->host.emulated);
   loom_json_add_text(json, "log", job->log_path);
   loom_json_add_text(json, "output", finished ? job->output_path : NULL);
   return json;
@@ -36,7 +38,8 @@ static void print_summary(const loom_job *job, const loom_tune_summary *summary)
   loom_terminal_print(stdout,
                       "trials    %" PRId64 " in %.1f s, %" PRId64 " failed (stopped by: %s)\n",
                       summary->trials, summary->seconds, summary->failed, summary->stopped_by);
-  loom_terminal_print(stdout, "latency   %.4g ms\n", summary->latency_ms);
+  loom_terminal_print(stdout, "latency   %.4g ms%s\n", summary->latency_ms,
+                      job->target->host.emulated ? " (emulated: no measure of real speed)" : "");
   if (was_timed(summary))
     loom_terminal_print(stdout, "speed-up  %.2fx over untuned (%.4g ms)\n",
                         summary->untuned_latency_ms / summary->latency_ms,

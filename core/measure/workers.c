@@ -3,6 +3,7 @@
 #include "measure/workers.h"
 
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -82,6 +83,12 @@ static loom_status refuse_unlike(const loom_machine *first, const loom_machine *
   return LOOM_UNSUPPORTED;
 }
 
+static void mark_emulated(loom_hardware *hardware) {
+  loom_hardware plain = *hardware;
+  (void)snprintf(hardware->name, sizeof hardware->name, LOOM_EMULATED_PREFIX "%.118s", plain.name);
+  hardware->emulated = true;
+}
+
 static loom_status admit(void *core, const void *answer, size_t size_bytes, loom_error *error) {
   loom_workers *workers = core;
   loom_reader goods = {0};
@@ -89,7 +96,8 @@ static loom_status admit(void *core, const void *answer, size_t size_bytes, loom
   LOOM_TRY(loom_envelope_read((loom_bytes){answer, size_bytes}, &goods.rest, error));
   loom_get_machine(&goods, &machine);
   LOOM_TRY(loom_reader_finish(&goods, error));
-  machine.hardware.emulated |= loom_options_bool(workers->settings.runner.options, "emulated");
+  if (machine.hardware.emulated || loom_options_bool(workers->settings.runner.options, "emulated"))
+    mark_emulated(&machine.hardware);
   pthread_mutex_lock(&workers->lock);
   if (!workers->known)
     workers->machine = machine;

@@ -78,6 +78,7 @@ cJSON *loom_record_to_json(const loom_record *record) {
   for (size_t i = 0; i < LOOM_COUNT(text_fields); i++)
     added = added && add_text(json, text_fields[i].name, text_of(record, &text_fields[i]));
   if (added && cJSON_AddNumberToObject(json, "threads", record->threads) &&
+      cJSON_AddBoolToObject(json, "emulated", record->emulated) &&
       add_result(json, &record->result) &&
       cJSON_AddNumberToObject(json, "timestamp", (double)record->timestamp) &&
       add_shipped(json, record->shipped))
@@ -159,6 +160,10 @@ loom_status loom_record_from_json(const cJSON *json, loom_arena *arena, loom_rec
   int64_t threads = 0;
   LOOM_TRY(read_whole(json, "threads", 1, INT_MAX, &threads, error));
   record->threads = (int)threads;
+  const cJSON *emulated = cJSON_GetObjectItemCaseSensitive(json, "emulated");
+  if (emulated && !cJSON_IsBool(emulated))
+    return refuse_field("emulated", "true or false", error);
+  record->emulated = cJSON_IsTrue(emulated);
   LOOM_TRY(read_whole(json, "timestamp", 0, MAX_WHOLE_NUMBER, &record->timestamp, error));
   record->shipped = cJSON_GetObjectItemCaseSensitive(json, "shipped");
   if (record->shipped && !cJSON_IsArray(record->shipped))
@@ -193,5 +198,5 @@ static bool same_text(const char *a, const char *b) {
 bool loom_records_comparable(const loom_record *a, const loom_record *b) {
   return same_text(a->key, b->key) && same_text(a->target, b->target) &&
          same_text(a->host_target, b->host_target) && same_text(a->hardware, b->hardware) &&
-         a->threads == b->threads && same_text(a->timing, b->timing);
+         a->emulated == b->emulated && a->threads == b->threads && same_text(a->timing, b->timing);
 }

@@ -17,6 +17,7 @@ typedef struct loom_record {
   const char *target;      /* its identity */
   const char *host_target; /* NULL where the target is its own host */
   const char *hardware;
+  bool emulated;
   int threads;
   const char *timing;
   loom_result result;

@@ -19,6 +19,9 @@ typedef struct cpu_feature {
 
 static const cpu_feature features[] = {
     {.name = "x86_64", .leaf = EXTENDED_LEAF, .word = EDX, .mask = bit_LM},
+    {.name = "sse3", .leaf = 1, .word = ECX, .mask = bit_SSE3},
+    {.name = "ssse3", .leaf = 1, .word = ECX, .mask = bit_SSSE3},
+    {.name = "sse4.1", .leaf = 1, .word = ECX, .mask = bit_SSE4_1},
     {.name = "sse4.2", .leaf = 1, .word = ECX, .mask = bit_SSE4_2},
     {.name = "popcnt", .leaf = 1, .word = ECX, .mask = bit_POPCNT},
     {.name = "movbe", .leaf = 1, .word = ECX, .mask = bit_MOVBE},

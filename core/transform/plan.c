@@ -97,7 +97,7 @@ static loom_status graph_key(const loom_operators *operators, char key[LOOM_KEY_
   return status;
 }
 
-enum { SAME_GRAPH = 1, SAME_HARDWARE = 2, SAME_THREADS = 4, ALL_THE_SAME = 7 };
+enum { EMULATED = 1, SAME_GRAPH = 2, SAME_HARDWARE = 4, SAME_THREADS = 8, ALL_THE_SAME = 14 };
 
 typedef struct recaller {
   const loom_job *job;
@@ -116,6 +116,9 @@ static loom_status visit_choice(void *context, const cJSON *choice, loom_error *
   double threads = cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(choice, "threads"));
   int likeness = SAME_GRAPH + (threads == target->hardware.threads ? SAME_THREADS : 0) +
                  (strcmp(text_of(choice, "hardware"), target->hardware.name) ? 0 : SAME_HARDWARE);
+  if (!target->host.emulated &&
+      strncmp(text_of(choice, "hardware"), LOOM_EMULATED_PREFIX, strlen(LOOM_EMULATED_PREFIX)) == 0)
+    likeness = EMULATED;
   if (likeness < self->likeness)
     return LOOM_OK;
   self->likeness = likeness;

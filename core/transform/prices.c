@@ -38,6 +38,7 @@ static loom_status visit_record(void *context, const loom_record *record, int64_
   loom_prices *prices = context;
   const loom_target *target = prices->job->target;
   if (record->result.outcome != LOOM_OUTCOME_OK || record->threads != target->hardware.threads ||
+      record->emulated != target->host.emulated ||
       strcmp(record->target, target->info.identity) != 0)
     return LOOM_OK;
   price *known = price_of(prices, record->key);

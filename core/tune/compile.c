@@ -103,13 +103,14 @@ static void pass_warning(void *context, const char *message) {
   loom_job_warn(((const compiler *)context)->job, "%s", message);
 }
 
-enum { SAME_TIMING = 1, SAME_HARDWARE = 2, SAME_THREADS = 4 };
+enum { SAME_TIMING = 1, SAME_HARDWARE = 2, SAME_THREADS = 4, REAL = 8 };
 
-/* Threads count most: a schedule tuned on one thread may have no parallel loop at all. */
+/* Any real time outranks an emulated one. Then threads count most: a schedule tuned on one thread
+ * may have no parallel loop at all. */
 static int likeness(const loom_job *job, const loom_record *record) {
   const loom_hardware *hardware = &job->target->hardware;
   const char *timing = loom_job_weights_are_cold(job) ? "cold-weights" : "warm";
-  return (record->threads == hardware->threads ? SAME_THREADS : 0) +
+  return (record->emulated ? 0 : REAL) + (record->threads == hardware->threads ? SAME_THREADS : 0) +
          (strcmp(record->hardware, hardware->name) == 0 ? SAME_HARDWARE : 0) +
          (strcmp(record->timing, timing) == 0 ? SAME_TIMING : 0);
 }
@@ -143,7 +144,7 @@ static loom_candidate *find_shipped(const compiler *state, int index, const grou
 /* Returns how many tasks take a record. */
 static int choose_traces(const compiler *state, const char **traces) {
   const loom_job *job = state->job;
-  int task_count = job->network->task_count, tuned = 0, unlike = 0;
+  int task_count = job->network->task_count, tuned = 0, unlike = 0, emulated = 0;
   const loom_record *unlike_sample = NULL;
   loom_text untuned = {0};
   for (int i = 0; i < task_count; i++) {
@@ -157,11 +158,16 @@ static int choose_traces(const compiler *state, const char **traces) {
       continue;
     }
     tuned++;
-    if (likeness(job, chosen->first) < SAME_THREADS + SAME_HARDWARE) {
+    emulated += chosen->first->emulated;
+    if (!chosen->first->emulated &&
+        likeness(job, chosen->first) < REAL + SAME_THREADS + SAME_HARDWARE) {
       unlike++;
       unlike_sample = chosen->first;
     }
   }
+  if (emulated > 0)
+    loom_job_warn(job, "%d of %d tasks have only emulated times, which say nothing of real speed",
+                  emulated, task_count);
   if (unlike_sample)
     loom_job_warn(job,
                   "%d of %d tasks take records from other hardware or another thread count, "

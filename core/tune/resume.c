@@ -17,6 +17,7 @@ typedef struct resumer {
   loom_run *run;
   double learning_deadline;
   int64_t stale, unlearnt, unlike;
+  int real;         /* tasks with a time from real hardware, in an emulated run */
   loom_arena arena; /* holds the results */
   cJSON *verdict;   /* the latest on this network and machine, or NULL */
   size_t count;
@@ -123,6 +124,30 @@ static void recall_shipped(const resumer *state, int index) {
     task->shipped = shipped;
 }
 
+/* Of unlike machines the first counts, unless a later one has this run's thread count. */
+static loom_status take_real(resumer *state, loom_run_task *task, const loom_record *record,
+                             int64_t line, loom_error *error) {
+  const loom_job *job = state->run->job;
+  const loom_record *known = task->real_record;
+  int threads = job->target->hardware.threads;
+  if (!job->target->host.emulated || record->emulated ||
+      record->result.outcome != LOOM_OUTCOME_OK || !loom_job_matches(job, task->task, record))
+    return LOOM_OK;
+  if (known && (loom_records_comparable(known, record)
+                    ? record->result.time_ms >= known->result.time_ms
+                    : known->threads == threads || record->threads != threads))
+    return LOOM_OK;
+  loom_candidate *candidate = NULL;
+  LOOM_TRY(loom_job_replay(job, task->task, record, line, &state->stale, &candidate, error));
+  if (!candidate)
+    return LOOM_OK;
+  state->real += !task->real;
+  loom_candidate_release(task->real);
+  task->real = candidate;
+  task->real_record = loom_record_copy(record, &state->run->arena);
+  return task->real_record ? LOOM_OK : loom_fail(error, LOOM_NO_MEMORY, "out of memory");
+}
+
 static loom_status visit_record(void *context, const loom_record *record, int64_t line,
                                 loom_error *error) {
   resumer *state = context;
@@ -135,6 +160,7 @@ static loom_status visit_record(void *context, const loom_record *record, int64_
     loom_record own = loom_run_record(run, &run->tasks[i]);
     if (!loom_records_comparable(&own, record) || strcmp(own.expression, record->expression) != 0) {
       state->unlike++;
+      LOOM_TRY(take_real(state, &run->tasks[i], record, line, error));
       continue;
     }
     LOOM_TRY(take_record(state, i, record, line, error));
@@ -154,6 +180,11 @@ static void warn_of_unused_records(const resumer *state) {
                   "%s: not resuming from %" PRId64 " records of these tasks, as their target, "
                   "hardware, thread count or timing mode differs",
                   job->log_path, state->unlike);
+  if (state->real > 0)
+    loom_job_warn(job,
+                  "%s: %d of %d tasks have times from real hardware, and keep those schedules "
+                  "whatever the emulator finds",
+                  job->log_path, state->real, state->run->task_count);
   if (state->unlearnt > 0)
     loom_job_warn(job,
                   "%s: the time budget is too short to learn from %" PRId64 " of its records; "

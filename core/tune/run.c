@@ -83,6 +83,7 @@ loom_record loom_run_record(const loom_run *run, const loom_run_task *task) {
                        .host_target = target->driver != NULL ? target->driver->info.identity : NULL,
                        .hardware = target->hardware.name,
                        .threads = target->hardware.threads,
+                       .emulated = target->host.emulated,
                        .timing = run->timing};
 }
 
@@ -105,6 +106,8 @@ bool loom_run_task_note(loom_run_task *task, const loom_candidate *candidate,
 }
 
 const loom_candidate *loom_run_incumbent(const loom_run_task *task) {
+  if (task->real)
+    return task->real;
   if (task->shipped)
     return task->shipped;
   return task->best ? task->best : task->fallback;

@@ -22,7 +22,10 @@ typedef struct loom_run_task {
   double best_ms;
   loom_shortlist shortlist;
   loom_candidate *shipped; /* by an earlier run; NULL once there is a new best */
-  loom_tally tally;        /* of this run */
+  /* In an emulated run: the log's best on real hardware, which is what ships; or NULL. */
+  loom_candidate *real;
+  const loom_record *real_record;
+  loom_tally tally; /* of this run */
   int64_t trials_without_gain;
 } loom_run_task;
 
@@ -37,6 +40,8 @@ typedef struct loom_run {
 
   loom_cost_model *cost_model;
   loom_measurer *measurer;
+  loom_site *site;             /* where whole modules run; NULL for this process */
+  struct loom_flight *flights; /* the oldest first */
   const char *timing;
   loom_log *log;        /* or NULL */
   loom_record *waiting; /* the latest trial, which the log still lacks; or NULL */

@@ -202,8 +202,12 @@ static loom_status try_finals(loom_run *run, const loom_candidate **choices, loo
   return LOOM_OK;
 }
 
-/* A run that adds nothing to the log ships what the log's verdict says. */
+/* A run that adds nothing to the log ships what the log's verdict says. Nor may an emulator
+ * overturn what real hardware has found. */
 static bool is_settled(const loom_run *run) {
+  for (int i = 0; i < run->task_count; i++)
+    if (run->tasks[i].real)
+      return true;
   for (int i = 0; i < run->task_count; i++)
     if (!run->tasks[i].shipped)
       return false;

@@ -74,6 +74,7 @@ static void close_run(loom_run *run) {
   for (int i = 0; i < run->task_count; i++) {
     loom_shortlist_clear(&run->tasks[i].shortlist);
     loom_candidate_release(run->tasks[i].shipped);
+    loom_candidate_release(run->tasks[i].real);
     loom_candidate_release(run->tasks[i].best);
     loom_candidate_release(run->tasks[i].fallback);
     loom_task_destroy(run->tasks[i].task);

@@ -222,11 +222,10 @@ bool loom_machines_are_alike(const loom_machine *a, const loom_machine *b) {
 
 void loom_machine_print(const loom_machine *machine, loom_text *text) {
   const loom_hardware *hardware = &machine->hardware;
-  loom_text_format(text,
-                   "%s (%s%s, %d core%s, caches of %" PRId64 ", %" PRId64 " and %" PRId64 " KiB)",
-                   machine->host, hardware->emulated ? "emulated " : "", hardware->name,
-                   hardware->threads, hardware->threads == 1 ? "" : "s", hardware->l1_bytes >> 10,
-                   hardware->l2_bytes >> 10, hardware->l3_bytes >> 10);
+  loom_text_format(
+      text, "%s (%s, %d core%s, caches of %" PRId64 ", %" PRId64 " and %" PRId64 " KiB)",
+      machine->host, hardware->name, hardware->threads, hardware->threads == 1 ? "" : "s",
+      hardware->l1_bytes >> 10, hardware->l2_bytes >> 10, hardware->l3_bytes >> 10);
 }
 
 void loom_put_machine(loom_text *message, const loom_machine *machine) {

@@ -28,6 +28,7 @@ add_dependencies(test_worker test_kernel_objects loomtune-worker)
 loom_add_test(test_measure loom_measure)
 target_compile_definitions(test_measure PRIVATE SCRIPTED_TARGET="$<TARGET_FILE:scripted_target>"
                                                 CPU_TARGET="$<TARGET_FILE:${LOOM_NATIVE_TARGET}>"
+                                                COMMAND_RUNNER="$<TARGET_FILE:command>"
                                                 LOCAL_RUNNER="$<TARGET_FILE:local>")
-add_dependencies(test_measure test_kernel_objects scripted_target local loomtune-worker
+add_dependencies(test_measure test_kernel_objects scripted_target local command loomtune-worker
                  loomtune-builder ${LOOM_NATIVE_TARGET})

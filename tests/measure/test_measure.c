@@ -272,9 +272,43 @@ static void the_timing_mode_follows_flush_cache(void **state) {
 
 #define MEASURE_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
+static void use_command(fixture *f, const char *argv) {
+  f->settings.runner = choose(f, COMMAND_RUNNER, loom_timing_options, &f->runner_options);
+  set(f, f->runner_options, "argv", argv);
+  set(f, f->runner_options, "emulated", "true"); /* so that it counts as a distant one */
+}
+
+static void a_distant_crash_or_hang_is_still_the_candidates_fault(void **state) {
+  fixture *f = *state;
+  use_command(f, "env; env");
+  set(f, f->runner_options, "timeout", "750ms");
+  measure(f, "right crash hang blank overrun right", 6);
+  assert_outcome(f->results[0], LOOM_OUTCOME_OK, NULL);
+  assert_outcome(f->results[1], LOOM_OUTCOME_CRASHED, "the worker was killed by signal");
+  assert_outcome(f->results[2], LOOM_OUTCOME_TIMED_OUT, "timeout of 0.75 s");
+  assert_outcome(f->results[3], LOOM_OUTCOME_WRONG_VALUES, "NaN");
+  assert_outcome(f->results[4], LOOM_OUTCOME_CRASHED, "signal 11");
+  assert_outcome(f->results[5], LOOM_OUTCOME_OK, NULL);
+}
+
+/* As a batch does that was launched before the first one landed. */
+static void a_batch_with_a_stale_incumbent_meets_the_new_one(void **state) {
+  fixture *f = *state;
+  use_command(f, "env");
+  measure(f, "right", 1);
+  double best_ms = f->results[0]->time_ms;
+  f->batch.incumbent = f->plain;
+  f->batch.incumbent_ms = 1e3 * best_ms;
+  measure(f, "crawling", 1);
+  assert_true(f->results[0]->time_ms > best_ms);
+  assert_true(f->results[0]->time_ms < f->batch.incumbent_ms);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       MEASURE_TEST(each_fault_is_a_result_and_the_batch_goes_on),
+      MEASURE_TEST(a_distant_crash_or_hang_is_still_the_candidates_fault),
+      MEASURE_TEST(a_batch_with_a_stale_incumbent_meets_the_new_one),
       MEASURE_TEST(real_code_passes_with_cold_weights),
       MEASURE_TEST(several_builders_share_a_batch),
       MEASURE_TEST(each_of_the_repeats_lasts_min_repeat_ms),

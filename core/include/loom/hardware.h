@@ -25,4 +25,7 @@ typedef struct loom_hardware {
   bool emulated; /* its times say nothing of real hardware */
 } loom_hardware;
 
+/* Starts the name of emulated hardware. */
+#define LOOM_EMULATED_PREFIX "emulated "
+
 #endif
