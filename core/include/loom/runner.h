@@ -58,7 +58,8 @@ typedef struct loom_runner_api {
   loom_status (*submit)(void *self, uint64_t id, const void *request, size_t size_bytes,
                         double timeout_ms, loom_error *error);
   /* Required. Waits up to `wait_ms` for a reply; each request gets exactly one. A worker that
-   * dies or hangs is replaced. An error means that no worker can be had. */
+   * dies or hangs is replaced, and its request is tried again unless that was the cause. An error
+   * means that no worker can be had. */
   loom_status (*poll)(void *self, double wait_ms, loom_reply *reply, loom_error *error);
   /* Optional. How many requests its workers can take at once just now; 1 without it. */
   int (*capacity)(void *self);
