@@ -10,7 +10,7 @@ static void report_latency(loom_invocation *call, const loom_latency *latency, i
         stdout,
         "median %.4g ms, min %.4g ms, p99 %.4g ms, %.5g runs/s (%" PRId64 " runs, %d thread%s)%s\n",
         latency->median_ms, latency->min_ms, latency->p99_ms, latency->runs_per_second,
-        latency->runs, threads, threads == 1 ? "" : "s", call->emulated ? ", emulated" : "");
+        latency->runs, threads, threads == 1 ? "" : "s", call->emulated ? " (emulated)" : "");
     return;
   }
   call->answer = cJSON_CreateObject();

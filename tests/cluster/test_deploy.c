@@ -124,8 +124,9 @@ static void a_module_for_another_architecture_needs_a_runner(void **state) {
   run(f, 0, ON_WORKER("bench", "--duration=0", "--json"));
   assert_true(cJSON_IsTrue(cJSON_GetObjectItem(f->json, "emulated")));
   run(f, 0, ON_WORKER("bench", "--duration=0"));
-  assert_contains(f->output.data, "emulated");
+  assert_contains(f->output.data, "(emulated)");
   run(f, 0, WORDS(TUNE_WORDS, "--target=aarch64"));
+  assert_true(cJSON_IsTrue(cJSON_GetObjectItem(f->json, "emulated")));
   assert_nothing_lost(f);
 }
 
