@@ -14,6 +14,7 @@ from models import BUILT_IN, make_inputs, shape_flags
 from native import Array, BenchError, blank, in_fresh_process
 from peers import (
     Problem,
+    Transformer,
     Variants,
     fuse_transformer,
     onnxruntime_variants,
@@ -32,17 +33,17 @@ class Network:
     name: str
     source: str  # a built-in network, or the stem of a file from export_models.py
     batch: int = 1
-    transformer: str = ""  # its kind, to ONNX Runtime's offline optimiser
+    transformer: Transformer | None = None
 
 
 NETWORKS = (
     Network("resnet_50", "resnet_50"),
     Network("mobilenet_v2", "mobilenet_v2"),
-    Network("bert", "bert", transformer="bert"),
+    Network("bert", "bert", transformer=Transformer("bert", 12, 768)),
 )
 UNSEEN_NETWORKS = (
-    Network("vit_base", "vit_base", transformer="vit"),
-    Network("minilm", "all_minilm_l6_v2", transformer="bert"),
+    Network("vit_base", "vit_base", transformer=Transformer("vit", 12, 768)),
+    Network("minilm", "all_minilm_l6_v2", transformer=Transformer("bert", 12, 384)),
     Network("resnet_50_batch_8", "resnet_50", batch=8),
 )
 

@@ -56,12 +56,22 @@ def open_session(model: Path, options: Any = None) -> Any:
     return onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
 
 
-def fuse_transformer(model: Path, kind: str, fused: Path) -> None:
+@dataclass(frozen=True)
+class Transformer:
+    """What ONNX Runtime's offline optimiser asks to know of a model."""
+
+    kind: str
+    heads: int
+    hidden: int
+
+
+def fuse_transformer(model: Path, about: Transformer, fused: Path) -> None:
     """Writes the model as ONNX Runtime's offline optimiser rewrites it."""
     from onnxruntime.transformers.optimizer import optimize_model
 
     draft = fused.with_suffix(".draft")
-    optimize_model(str(model), model_type=kind, opt_level=0).save_model_to_file(str(draft))
+    rewritten = optimize_model(str(model), about.kind, about.heads, about.hidden, opt_level=0)
+    rewritten.save_model_to_file(str(draft))
     draft.rename(fused)
 
 
