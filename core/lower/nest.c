@@ -152,8 +152,11 @@ void loom_nest_open(loom_lowering *lowering, const loom_nest *nest, int position
   const loom_loop *loop = &nest->stage->loops[id];
   int variable = nest->variables[position];
   *open = (loom_open_loop){
-      .header = {LOOM_STMT_LOOP, .loop = {loop->name, loop->kind, variable, nest->extents[id],
-                                          loom_index(builder, nest->extents[id])}},
+      .header = {LOOM_STMT_LOOP, .loop = {.name = loop->name,
+                                          .kind = loop->kind,
+                                          .variable = variable,
+                                          .max_extent = nest->extents[id],
+                                          .extent = loom_index(builder, nest->extents[id])}},
       .condition = loom_integer(builder, LOOM_BOOL, true),
       .facts_before = lowering->known.facts};
   know_leaves(lowering, nest, variable);

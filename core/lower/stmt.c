@@ -41,8 +41,8 @@ const loom_stmt *loom_allocation_around(loom_builder *builder, const loom_stmt *
 
 const loom_stmt *loom_allocate(loom_builder *builder, const loom_buffer *buffer,
                                const loom_stmt *body) {
-  return loom_allocation_around(builder, &(loom_stmt){LOOM_STMT_ALLOCATE, .allocate = {buffer}},
-                                body);
+  return loom_allocation_around(
+      builder, &(loom_stmt){LOOM_STMT_ALLOCATE, .allocate = {.buffer = buffer}}, body);
 }
 
 const loom_stmt *loom_store(loom_builder *builder, const loom_buffer *buffer,

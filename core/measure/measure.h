@@ -14,7 +14,7 @@ extern const loom_option *const loom_timing_options[];
 
 typedef struct loom_measurer_settings {
   const loom_target *target;
-  loom_choice runner;    /* its options include loom_timing_options */
+  loom_choice runner;           /* its options include loom_timing_options */
   struct loom_workers *workers; /* of that runner; NULL to have them opened and closed here */
   int jobs;
   bool weights_are_cold; /* what `flush_cache: auto` follows */

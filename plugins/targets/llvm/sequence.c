@@ -1,6 +1,6 @@
-/* Emits runs of stores with their instructions interleaved. A value such as exp(x) is one long chain
- * of dependent instructions, and a core looks too few instructions ahead to overlap many chains that
- * stand one after the other. */
+/* Emits runs of stores with their instructions interleaved. A value such as exp(x) is one long
+ * chain of dependent instructions, and a core looks too few instructions ahead to overlap many
+ * chains that stand one after the other. */
 #include "llvm/emitter.h"
 
 static bool is_long_function(loom_unary_op op) {
@@ -84,7 +84,8 @@ bool loom_defer_store(loom_emitter *emitter, loom_store_run *run, const loom_stm
   survey_expr(store->store.value, &found);
   if (!found.is_long || found.may_read_stored)
     return false;
-  if (run->count == LOOM_MAX_CHAINS || (run->count > 0 && run->stores[0]->store.buffer != found.stored))
+  if (run->count == LOOM_MAX_CHAINS ||
+      (run->count > 0 && run->stores[0]->store.buffer != found.stored))
     loom_flush_stores(emitter, run);
   run->stores[run->count++] = store;
   return true;
