@@ -4,10 +4,12 @@
 #include <string.h>
 
 #include "cli/instance.h"
+#include "cli/machine.h"
 #include "cli/source.h"
 #include "instance/buffers.h"
 #include "networks/networks.h"
 #include "onnx/embed.h"
+#include "runtime/cpu.h"
 #include "transform/draft_module.h"
 
 static loom_status bind_shapes(loom_invocation *call, const loom_dumped_case *first,
@@ -88,6 +90,12 @@ loom_status loom_invocation_record_case(loom_invocation *call, const loom_job *j
                                         loom_dumped_case *recorded, loom_error *error) {
   loom_job untuned = *job;
   untuned.log_path = NULL;
+  loom_target *native = NULL;
+  if (job->site == NULL && loom_cpu_lacks(job->target->info.needs, NULL) != NULL) {
+    /* The outputs are the model's, so any CPU may compute them. */
+    LOOM_TRY(loom_invocation_open_native_target(call, &native, error));
+    untuned.target = native;
+  }
   loom_draft_module draft;
   loom_buffers buffers = {0};
   loom_status status = loom_draft_module_open(&untuned, job->network, &draft, error);
@@ -95,6 +103,7 @@ loom_status loom_invocation_record_case(loom_invocation *call, const loom_job *j
     status = run_case(call, draft.module, &buffers, recorded, error);
   loom_buffers_clear(&buffers);
   loom_draft_module_close(&draft);
+  loom_target_close(native);
   return status;
 }
 

@@ -124,6 +124,19 @@ loom_status loom_invocation_open_target(loom_invocation *call, loom_target **tar
   return status;
 }
 
+loom_status loom_invocation_open_native_target(loom_invocation *call, loom_target **target,
+                                               loom_error *error) {
+  loom_machine own;
+  LOOM_TRY(loom_machine_describe(&own, error));
+  loom_options *defaults = NULL;
+  LOOM_TRY(loom_plugin_defaults(call->config.target.plugin, &call->arena, &defaults, error));
+  loom_choice choice = {.plugin = call->config.target.plugin, .options = defaults};
+  LOOM_TRY(loom_choose_target_for(own.architecture, &call->catalog, &call->arena, &choice, error));
+  loom_hardware host = {.size = sizeof host};
+  LOOM_TRY(loom_host_describe(&host, error));
+  return loom_target_open(choice, &host, target, error);
+}
+
 loom_site *loom_invocation_site(loom_invocation *call) {
   return call->site.workers != NULL ? &call->site : NULL;
 }

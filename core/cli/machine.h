@@ -15,6 +15,9 @@ loom_status loom_invocation_open_worker(loom_invocation *call, const char *needs
  * took to start is added to `call->started`. */
 loom_status loom_invocation_open_target(loom_invocation *call, loom_target **target,
                                         loom_error *error);
+/* This machine's default target, whatever the config names. */
+loom_status loom_invocation_open_native_target(loom_invocation *call, loom_target **target,
+                                               loom_error *error);
 /* The open workers, as a place for modules; NULL if there are none. */
 loom_site *loom_invocation_site(loom_invocation *call);
 /* Closes the workers too. */
