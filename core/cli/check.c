@@ -1,4 +1,5 @@
 /* loomtune check */
+#include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -199,8 +200,11 @@ static loom_status check_module(loom_invocation *call, loom_module *module, loom
 static loom_status run(loom_invocation *call, loom_error *error) {
   if (call->config.member_count > 0)
     return loom_fail(error, LOOM_BAD_INPUT, "--network: a module has one network, not 'all'");
+  const char *path = call->operands.words[0];
   struct stat operand;
-  if (stat(call->operands.words[0], &operand) == 0 && S_ISREG(operand.st_mode))
+  if (stat(path, &operand) != 0)
+    return loom_fail(error, LOOM_BAD_INPUT, "cannot read %s: %s", path, strerror(errno));
+  if (S_ISREG(operand.st_mode))
     return check_file(call, error);
   return loom_invocation_with_module(call, check_module, error);
 }

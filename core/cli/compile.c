@@ -1,5 +1,6 @@
 /* loomtune compile */
 #include <errno.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "cli/command.h"
@@ -60,6 +61,8 @@ static loom_status run(loom_invocation *call, loom_error *error) {
                         config->log);
     config->log = NULL;
   }
+  if (config->log != NULL && access(config->log, R_OK) != 0) /* before any benchmark */
+    return loom_fail(error, LOOM_BAD_INPUT, "cannot read %s: %s", config->log, strerror(errno));
   return loom_invocation_with_job(call, compile_job, error);
 }
 

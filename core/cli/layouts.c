@@ -125,6 +125,7 @@ static loom_status benchmark(loom_invocation *call, const loom_job *job, double 
                            loom_config_transforms(&call->config), &call->arena, transform, error);
     if (status == LOOM_OK && transform->plan != NULL) {
       layouts->origin = "benchmarks";
+      layouts->emulated = job->target->host.emulated;
       loom_plan_transfer(&operators, transform->plan, &layouts->operators, layouts->plan);
     }
     if (operators.count != layouts->operators.count)

@@ -12,6 +12,7 @@ typedef struct loom_layouts {
   const char *origin;       /* "default", "forced", "benchmarks", "model" or "log" */
   loom_transform transform; /* zeroed unless this command has benchmarked */
   int64_t batch_size;       /* that it has benchmarked at, if not the network's own; else 0 */
+  bool emulated;            /* its benchmarks were */
   loom_network *network;    /* in the plan's layouts; NULL where those are the default */
 } loom_layouts;
 

@@ -35,6 +35,8 @@ static void print_totals(const loom_layouts *layouts) {
   if (transform->before_ms > 0)
     loom_terminal_print(stdout, "; before %.4g ms, after %.4g ms", transform->before_ms,
                         transform->after_ms);
+  if (layouts->emulated)
+    loom_terminal_print(stdout, " (emulated)");
   if (layouts->batch_size > 0)
     loom_terminal_print(stdout, ", at batch size %" PRId64, layouts->batch_size);
   loom_terminal_print(stdout, "%s\n", layouts->network == NULL ? "; the default is kept" : "");
@@ -76,6 +78,7 @@ cJSON *loom_layouts_json(const loom_layouts *layouts, const loom_config *config)
   cJSON_AddNumberToObject(json, "seconds", transform->seconds);
   bool has_raced = transform->before_ms > 0;
   add_times(json, has_raced ? transform->before_ms : NAN, has_raced ? transform->after_ms : NAN);
+  cJSON_AddBoolToObject(json, "emulated", layouts->emulated);
   cJSON_AddNumberToObject(json, "batch_size",
                           layouts->batch_size > 0 ? (double)layouts->batch_size : NAN);
   cJSON_AddNumberToObject(json, "conversions", count_conversions(layouts->network));

@@ -119,6 +119,12 @@ loom_status loom_flags_read(unsigned command, int count, const char *const *word
   return LOOM_OK;
 }
 
+static void print_choices(const char *const *choices, loom_text *text) {
+  loom_text_format(text, ": %s", choices[0]);
+  for (size_t i = 1; choices[i] != NULL; i++)
+    loom_text_format(text, "%s%s", choices[i + 1] == NULL ? " or " : ", ", choices[i]);
+}
+
 static void print_key_help(const loom_key *key, loom_text *text) {
   const loom_option *option = &key->option;
   loom_text_format(text, "  --%s %-*s key: %s", key->flag, 27 - (int)strlen(key->flag),
@@ -126,8 +132,9 @@ static void print_key_help(const loom_key *key, loom_text *text) {
   if (option->fallback != NULL)
     loom_text_format(text, ", default: %s", option->fallback);
   loom_text_format(text, "\n      %s", option->help);
-  for (size_t i = 0; option->choices != NULL && option->choices[i] != NULL; i++)
-    loom_text_format(text, "%s%s", i == 0 ? ": " : " or ", option->choices[i]);
+  bool operand_lists_choices = key->operand != NULL && strchr(key->operand, '|') != NULL;
+  if (option->choices != NULL && !operand_lists_choices)
+    print_choices(option->choices, text);
   loom_text_format(text, "\n");
 }
 

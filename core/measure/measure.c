@@ -92,6 +92,14 @@ static loom_status reach_workers(loom_measurer *self, loom_choice runner, loom_e
                             (loom_cutoff){INFINITY, self->interrupted}, error);
 }
 
+static void explain_refusal(const loom_measurer_settings *settings, loom_error *error) {
+  loom_error cause = *error;
+  const loom_loaded_plugin *runner = settings->runner.plugin;
+  loom_fail(error, LOOM_UNSUPPORTED, "cannot benchmark code for %s: %s%s",
+            settings->target->info.identity, cause.text,
+            runner->runner.is_local ? LOOM_RUNNER_ADVICE : "");
+}
+
 loom_status loom_measurer_create(const loom_measurer_settings *settings, loom_measurer **measurer,
                                  loom_error *error) {
   loom_measurer *self = malloc(sizeof *self);
@@ -108,7 +116,7 @@ loom_status loom_measurer_create(const loom_measurer_settings *settings, loom_me
                           .interrupted = settings->interrupted};
   loom_status status = reach_workers(self, settings->runner, error);
   if (status == LOOM_UNSUPPORTED)
-    loom_fail_at(error, status, "cannot benchmark code for %s", settings->target->info.identity);
+    explain_refusal(settings, error);
   /* After an interrupt every batch is cut off, which is how the caller learns of it. */
   if (status == LOOM_OK || status == LOOM_INTERRUPTED)
     status =

@@ -6,6 +6,11 @@
 #include "measure/cutoff.h"
 #include "worker/machine.h"
 
+/* Ends a message about code that this machine cannot run. */
+#define LOOM_RUNNER_ADVICE                                                                         \
+  "\nTo use another machine, or an emulator, add --config FILE with a runner in it, such as"       \
+  "\n  runner: {name: command, argv: [ssh, USER@HOST]}"
+
 typedef struct loom_workers_settings {
   loom_choice runner;
   const char *needs; /* the target's, which name its architecture first; NULL for any */

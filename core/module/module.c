@@ -5,6 +5,7 @@
 
 #include "instance/files.h"
 #include "instance/lap.h"
+#include "measure/workers.h"
 #include "module/manifest.h"
 #include "module/remote.h"
 
@@ -33,10 +34,7 @@ static loom_status open_here(loom_module *module, const loomrt_options *options,
   const loom_module_label *label = &module->label;
   loom_error cause;
   if (loom_label_check_cpu(label, &cause) != LOOM_OK)
-    return loom_fail(error, LOOM_UNSUPPORTED,
-                     "%s\nTo use another machine, or an emulator, add --config FILE with a runner "
-                     "in it, such as\n  runner: {name: command, argv: [ssh, USER@HOST]}",
-                     cause.text);
+    return loom_fail(error, LOOM_UNSUPPORTED, "%s" LOOM_RUNNER_ADVICE, cause.text);
   const char *library = loom_arena_format(&module->arena, "%s/" LOOM_MODULE_LIBRARY, label->folder);
   const char *weights = loom_arena_format(&module->arena, "%s/" LOOM_MODULE_WEIGHTS, label->folder);
   if (library == NULL || weights == NULL)

@@ -35,6 +35,7 @@ typedef struct compiler {
   loom_arena arena;
   compiled_task *tasks;
   verdict *verdicts;
+  const char *other_target; /* the first in the log that is not the job's, or NULL */
   int64_t stale;
 } compiler;
 
@@ -93,6 +94,8 @@ static loom_status visit_record(void *context, const loom_record *record, int64_
   LOOM_TRY(keep_verdict(state, record, error));
   if (record->result.outcome != LOOM_OUTCOME_OK)
     return LOOM_OK;
+  if (!state->other_target && strcmp(record->target, state->job->target->info.identity) != 0)
+    state->other_target = loom_arena_format(&state->arena, "%s", record->target);
   for (int i = 0; i < state->job->network->task_count; i++)
     if (loom_job_matches(state->job, state->tasks[i].task, record))
       LOOM_TRY(consider(state, &state->tasks[i], record, line, error));
@@ -177,6 +180,8 @@ static int choose_traces(const compiler *state, const char **traces) {
     loom_job_warn(job, "%s has no record on %s for %d of %d tasks, which use default schedules: %s",
                   job->log_path, job->target->info.identity, task_count - tuned, task_count,
                   loom_text_string(&untuned));
+  if (tuned == 0 && state->other_target)
+    loom_job_warn(job, "%s has records for --target '%s'", job->log_path, state->other_target);
   loom_text_clear(&untuned);
   return tuned;
 }

@@ -43,6 +43,9 @@ static void tuning_finds_the_boards_core_and_records_both_targets(void **state) 
   assert_contains(text(best, "hardware"), "Cortex-A72");
   run(f, 0, WORDS("compile", MATMUL, A72, "--threads=2", "--log=a.jsonl", "--output=m", "--json"));
   assert_true(number(f->json, "tuned_tasks") == 1);
+  run(f, 0,
+      WORDS("compile", MATMUL, "--target=aarch64 -mcpu=cortex-a53", "--log=a.jsonl", "--output=m"));
+  assert_contains(f->messages.data, "has records for --target 'aarch64 -mcpu=cortex-a72'");
 }
 
 static void a_networks_module_gives_its_scores_on_the_board(void **state) {
@@ -94,6 +97,17 @@ static void a_board_refuses_code_with_a_feature_that_it_lacks(void **state) {
   assert_contains(f->messages.data, "lacks dotprod");
 }
 
+static void tuning_for_another_architecture_asks_for_a_runner(void **state) {
+  fixture *f = *state;
+#ifdef __aarch64__
+  run(f, 2, WORDS("tune", MATMUL, "--target=llvm-x86 -mcpu=haswell", "--trials=1"));
+#else
+  run(f, 2, WORDS("tune", MATMUL, A72, "--trials=1"));
+#endif
+  assert_contains(f->messages.data, "cannot benchmark code for ");
+  assert_contains(f->messages.data, "runner: {name: command");
+}
+
 static void a_host_target_must_be_known_and_able_to_call_the_code(void **state) {
   fixture *f = *state;
   run(f, 2, WORDS("tasks", MATMUL, "--target=llvm-x86", "--target-host=aarch64"));
@@ -111,6 +125,7 @@ int main(void) {
       TEST(a_networks_module_gives_its_scores_on_the_board),
       TEST(a_program_for_the_board_links_either_library),
       TEST(a_board_refuses_code_with_a_feature_that_it_lacks),
+      TEST(tuning_for_another_architecture_asks_for_a_runner),
       TEST(a_host_target_must_be_known_and_able_to_call_the_code),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

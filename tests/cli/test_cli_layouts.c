@@ -83,6 +83,11 @@ static void bad_flags_are_refused_before_any_work(void **state) {
   }
   run(f, 2, WORDS("compile", "--workload=matmul:m=2,n=2,k=2", "--layout-transform-dump=d.onnx"));
   assert_contains(f->messages.data, "no ONNX model");
+  run(f, 2, WORDS("compile", MODEL, "--layout-transform=cpu", "--log=lost.jsonl", "--output=o"));
+  assert_contains(f->messages.data, "cannot read lost.jsonl");
+  assert_null(strstr(f->messages.data, "benchmarking"));
+  run(f, 2, WORDS("check", "d.onnx"));
+  assert_contains(f->messages.data, "cannot read d.onnx: ");
   assert_true(access("o", F_OK) != 0 && access("d.onnx", F_OK) != 0);
 }
 
@@ -101,6 +106,36 @@ static void the_transform_reports_each_choice_and_never_a_loss(void **state) {
   assert_true(number(layouts(f), "batch_size") == 3 && number(layouts(f), "benchmarks") >= 8);
   assert_true(number(layouts(f), "after_ms") <= number(layouts(f), "before_ms"));
   run(f, 0, WORDS("check", "d.onnx"));
+}
+
+static void an_emulators_layout_times_are_marked(void **state) {
+  fixture *f = *state;
+  write_model(f, "1 3 6 6");
+  run(f, 0,
+      WORDS("compile", MODEL, "--layout-transform=cpu", "--runner=local",
+            "--set=runner.emulated=true", "--output=o"));
+  assert_contains(f->output.data, " ms (emulated)");
+}
+
+/* No machine runs the code of both targets. */
+static void a_dump_is_written_for_a_target_that_cannot_run_here(void **state) {
+  static const char *const targets[] = {"--target=aarch64",
+                                        "--target=llvm-x86 -mcpu=skylake-avx512"};
+  fixture *f = *state;
+  write_model(f, "1 3 6 6");
+  for (size_t i = 0; i < LOOM_COUNT(targets); i++) {
+    run(f, 0,
+        WORDS("compile", MODEL, targets[i], "--layout=nchw8c", "--layout-transform-dump=d.onnx"));
+    run(f, 0, WORDS("check", "d.onnx"));
+    assert_contains(f->output.data, "'y': matches");
+  }
+}
+
+static void the_help_lists_a_flags_choices_once(void **state) {
+  fixture *f = *state;
+  run(f, 0, WORDS("compile", "--help"));
+  assert_contains(f->output.data, "none keeps the default\n");
+  assert_contains(f->output.data, ": resnet_50, mobilenet_v2, bert or all\n");
 }
 
 static void a_source_with_no_layouts_costs_no_benchmark(void **state) {
@@ -248,6 +283,9 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       TEST(bad_flags_are_refused_before_any_work),
       TEST(the_transform_reports_each_choice_and_never_a_loss),
+      TEST(an_emulators_layout_times_are_marked),
+      TEST(a_dump_is_written_for_a_target_that_cannot_run_here),
+      TEST(the_help_lists_a_flags_choices_once),
       TEST(a_source_with_no_layouts_costs_no_benchmark),
       TEST(tune_chooses_once_and_only_if_its_budget_allows),
       TEST(the_log_keeps_the_layouts_that_were_tuned),

@@ -121,7 +121,7 @@ static void check_refuses_bad_input_by_name(void **state) {
   const struct {
     const char *const *words, *message;
   } cases[] = {
-      {WORDS("check", "nowhere"), "nowhere/manifest.json"},
+      {WORDS("check", "nowhere"), "cannot read nowhere: "},
       {WORDS("check", "m", "--expect", "right.npy"), "add --input data=FILE.npy"},
       {CHECK("--expect", "in.npy"), "but the output 'scores' is float32 1x10"},
       {CHECK("--expect", "none.npy"), "none.npy"},
