@@ -96,14 +96,14 @@ int loom_prefetch_position(const loom_nest *nest);
 /* Adds to `others` a prefetch of what follows that which `load` reads in an iteration of `loop`. */
 const loom_prefetch *loom_plan_prefetch(loom_lowering *lowering, const loom_nest *nest, int loop,
                                         const loom_expr *load, const loom_prefetch *others);
+/* Prefetches of what a nest of unrolled and vector loops touches in these tensors. */
+const loom_prefetch *loom_prefetch_touched(loom_lowering *lowering, const loom_stmt *nest,
+                                           uint64_t tensors);
 
 /* lower.c */
 
 /* The builder is the schedule's. */
 void loom_lowering_start(loom_lowering *lowering, const loom_schedule *schedule);
-/* Prefetches of what a nest of unrolled and vector loops touches in these tensors. */
-const loom_prefetch *loom_prefetch_touched(loom_lowering *lowering, const loom_stmt *nest,
-                                           uint64_t tensors);
 
 /* region.c */
 

@@ -306,6 +306,8 @@ static const loom_stmt *lower_copies(frame *f, place at, uint64_t tensors) {
   int tensor = __builtin_ctzll(tensors);
   copy cached = {.earlier = f->copies};
   loom_find_operand(f->builder, f->stage, tensor, f->stage->cache_reads[tensor], &cached.operand);
+  if (f->builder->status != LOOM_OK)
+    return NULL; /* the operand may then have no read */
   const loom_expr *value = cached.operand.guarded;
   cached.tile = make_tile(f, f->lowering->schedule->stages[tensor]->tensor.name, at.position,
                           (uint32_t)loom_about(value)->variables, &value->type.dtype, 1);

@@ -34,7 +34,7 @@ static void make_example(fixture *f, int seed, const char *text, example *e) {
   assert_ok(builder.status, &f->error);
   assert_ok(loom_compute_verify(&e->compute, &f->error), &f->error);
   for (int t = 0; t < e->compute.tensor_count; t++) {
-    int64_t count = loom_shape_count(&e->compute.tensors[t].shape);
+    int64_t count = loom_stored_count(&e->compute.tensors[t]);
     float *data = e->expected[t] = LOOM_NEW(&e->arena, float, count);
     for (int64_t i = 0; i < count; i++)
       data[i] = (float)(below(&e->random, 7) - 3);
@@ -100,7 +100,9 @@ static void check_outputs(fixture *f, const example *e, const char *trace,
     double tolerance = 0;
     for (int64_t at = 0; at < given->buffer->count && strstr(trace, "winograd") != NULL; at++)
       tolerance = fmax(tolerance, 1e-5 * (1 + fabsf(expected[at])));
-    for (int64_t at = 0; at < given->buffer->count; at++) {
+    const loom_tensor *output = &e->compute.tensors[given->tensor];
+    for (int64_t element = 0; element < loom_shape_count(&output->shape); element++) {
+      int64_t at = loom_stored_offset(output, element);
       if (found[at] == expected[at] || fabsf(found[at] - expected[at]) <= tolerance)
         continue;
       explain(e, trace, program);
@@ -281,6 +283,86 @@ static void winograd_equals_the_reference_under_any_later_steps(void **state) {
   assert_true(rewritten_by_rules > 0);
 }
 
+/* The trace that rewrites the last stage in tiles of `tile`. */
+static void write_winograd(const example *e, int tile, loom_text *trace) {
+  loom_text_format(trace, "winograd %d 1 %d\n", e->compute.tensor_count - 1, tile);
+}
+
+#define PICK(read, last) "min(" #last ",max(0,int64(" read ")))"
+
+static void winograd_equals_the_reference_in_any_layout(void **state) {
+  static const char *const convolutions[] = {
+      /* in groups, and depthwise with no other sum */
+      "input[1,9,8,12] :float32; constant[20,6,3,3] :float32; output[1,7,6,20] over[3,3,6] :float32"
+      " = mul(t0(v0,add(v1,v4),add(v2,v5),add(mul(div(v3,10),6),v6)),t1(v3,v6,v4,v5))" SUM,
+      "input[9,12,11] :float32; constant[3,11,3] :float32; output[7,10,11] over[3,3] :float32"
+      " = mul(t1(v4,v2,v3),t0(add(v0,v4),add(v1,v3),v2))" SUM,
+      /* in blocks of channels, and with an axis between the two that slide */
+      "input[2,7,9,8] :float32; constant[16,16,3,3] :float32; output[2,5,7,8] over[16,3,3] :float32"
+      " = mul(t0(div(v4,8),add(v1,v5),add(v2,v6),mod(v4,8)),t1(add(mul(v0,8),v3),v4,v5,v6))" SUM,
+      "input[8,5,9,2] :float32; constant[3,5,3,9] :float32; output[6,9,7,2] over[3,5,3] :float32"
+      " = mul(t0(add(v0,v4),v5,add(v2,v6),v3),t1(v4,v5,v6,v1))" SUM,
+      /* a phase of a transposed convolution for each pair of filters */
+      "input[8,9,7] :float32; constant[2,2,3,3,7,9] :float32; output[6,2,7,2,9] over[3,3,7] "
+      ":float32"
+      " = mul(t0(add(v0,v5),add(v2,v6),v7),t1(v1,v3,v5,v6,v7,v4))" SUM,
+      /* parts of both operands, one of them backwards */
+      "input[13,12,11] :float32; constant[3,3,9,20] :float32; output[7,5,9] over[3,3,6] :float32 = "
+      "mul(t0(add(add(v0,v3),4),add(add(v1,v4),2),add(v5,3)),t1(v3,v4,sub(7,v5),add(v2,10)))" SUM,
+      /* constant data, and a filter that slides over itself */
+      "constant[9,9,5] :float32; constant[3,3,5,9] :float32; output[7,7,9] over[3,3,5] :float32"
+      " = mul(t0(add(v0,v3),add(v1,v4),v5),t1(v3,v4,v5,v2))" SUM,
+      "constant[3,3,7,8,9] :float32; output[5,6,9] over[3,3] :float32"
+      " = mul(t0(0,1,add(v0,v3),add(v1,v4),v2),t0(v3,v4,2,3,v2))" SUM,
+      /* slices of wider tensors */
+      "input[8,9,5] within[9,11,13] :float32; constant[3,3,5,9] :float32; "
+      "output[6,7,9] within[6,8,20] over[3,3,5] :float32"
+      " = mul(t0(add(v0,v3),add(v1,v4),v5),t1(v3,v4,v5,v2))" SUM,
+      /* channels and filters that data picks */
+      "input[8,9,4] :float32; constant[3,3,5,9] :float32; input[5] :float32; "
+      "output[6,7,9] over[3,3,5] :float32"
+      " = mul(t0(add(v0,v3),add(v1,v4)," PICK("t2(v5)", 3) "),t1(v3,v4,v5,v2))" SUM,
+      "input[2,8,9,5] :float32; constant[4,3,3,5,9] :float32; input[2] :float32; "
+      "output[2,6,7,9] over[3,3,5] :float32"
+      " = mul(t0(v0,add(v1,v4),add(v2,v5),v6),t1(" PICK("t2(v0)", 3) ",v4,v5,v6,v3))" SUM,
+      "input[8,9,5] :float32; constant[3,3,5,4] :float32; constant[9] :float32; "
+      "output[6,7,9] over[3,3,5] :float32"
+      " = mul(t0(add(v0,v3),add(v1,v4),v5),t1(v3,v4,v5," PICK("t2(v2)", 3) "))" SUM,
+  };
+  fixture *f = *state;
+  for (size_t i = 0; i < LOOM_COUNT(convolutions); i++) {
+    example e;
+    make_example(f, first_seed + (int)i, convolutions[i], &e);
+    for (int variant = 0; variant < seed_count / 50; variant++) {
+      loom_text trace = {0};
+      write_winograd(&e, 2 + variant % 3, &trace);
+      if (variant < 3 && !check_trace(f, &e, loom_text_string(&trace)))
+        fail_msg("convolution %zu: %s", i, f->error.text);
+      random_trace(&e.random, &e.compute, &trace);
+      check_trace(f, &e, loom_text_string(&trace));
+      check_the_rules(f, &e, variant);
+      loom_text_clear(&trace);
+    }
+    loom_arena_clear(&e.arena);
+  }
+}
+
+static void a_copy_is_not_lowered_once_the_expression_has_outgrown_its_limit(void **state) {
+  fixture *f = *state;
+  example e;
+  make_example(f, 0,
+               "input[9,9,5] :float32; constant[3,3,5,9] :float32; output[7,7,9] over[3,3,5] "
+               ":float32 = mul(t0(add(v0,v3),add(v1,v4),v5),t1(v3,v4,v5,v2))" SUM,
+               &e);
+  assert_false(check_trace(f, &e,
+                           "winograd 2 1 3\ninline 5\ninline 4\nfuse 6 2 3\nsplit 7 2 2\n"
+                           "fuse 7 6 3\nsplit 6 0 4\nsplit 2 0 4\nsplit 6 4 4\nfuse 2 3 4\n"
+                           "reorder 6 1 7\nreorder 6 9 7\nreorder 7 4 7\ncache-read 7 6 5 1\n"
+                           "compute-at 6 7 5\ncompute-at 7 2 5\n"));
+  assert_contains(f->error.text, "an expression has over");
+  loom_arena_clear(&e.arena);
+}
+
 static void canonical_text_reads_back_as_the_same_expression(void **state) {
   fixture *f = *state;
   for (int seed = first_seed; seed < first_seed + seed_count / 3; seed++) {
@@ -317,6 +399,8 @@ int main(int argc, char **argv) {
       TEST_ON_ARM(the_rules_traces_equal_the_reference, "cortex-a53"),
       TEST_ON_ARM(the_rules_traces_of_larger_operators_equal_the_reference, "neoverse-n1"),
       TEST(winograd_equals_the_reference_under_any_later_steps),
+      TEST(winograd_equals_the_reference_in_any_layout),
+      TEST(a_copy_is_not_lowered_once_the_expression_has_outgrown_its_limit),
       TEST(canonical_text_reads_back_as_the_same_expression),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

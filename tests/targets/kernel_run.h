@@ -5,7 +5,7 @@
 
 #include "worker/wire.h"
 
-#define MAX_ARGUMENTS 32
+#define MAX_ARGUMENTS 256
 
 typedef struct kernel_call {
   int64_t kernel, begin, end;
