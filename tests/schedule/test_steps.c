@@ -65,6 +65,8 @@ static void illegal_steps_are_errors_with_their_line(void **state) {
       {"cache-read 3 2 0 2", "does not read that tensor"},
       {"prefetch 3 0 0", "neither reads nor writes that tensor"},
       {"prefetch 3 1 0\nsplit 3 0 2", "a loop that prefetches cannot be split"},
+      {"prefetch 3 1 2\nrfactor 3 2 0", "has been placed or marked already"},
+      {"prefetch 4 3 0\nfuse-consumer 3", "has been placed or marked already"},
       {"winograd 3 1 2", "cannot winograd T3: no constant square filter slides"},
       {"winograd 3 2 2", "does not know that version"},
       {"rfactor 3 0 0", "does not reduce"},
