@@ -30,8 +30,8 @@ typedef struct tiling {
   int lanes;
   int reduction_block; /* or -1 */
   loom_loops reduction;
-  double
-      upstream_bytes; /* of the stages that may come inside, where they outgrow the L2s; else 0 */
+  /* Of the stages that may come inside, where they outgrow the L2s; else 0. */
+  double upstream_bytes;
 } tiling;
 
 static loom_pair split(tiling *t, int loop, int64_t factor) {
