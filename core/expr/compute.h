@@ -60,6 +60,10 @@ static inline int64_t loom_stored_count(const loom_tensor *tensor) {
   return loom_stored_offset(tensor, loom_shape_count(&tensor->shape) - 1) + 1;
 }
 
+static inline size_t loom_stored_bytes(const loom_tensor *tensor) {
+  return (size_t)loom_stored_count(tensor) * loom_dtype_size(tensor->dtypes[0]);
+}
+
 static inline int loom_axis_count(const loom_tensor *tensor) {
   return tensor->shape.rank + tensor->reduction.rank;
 }

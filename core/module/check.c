@@ -25,10 +25,6 @@ typedef struct checker {
   const void *data[LOOM_MAX_TENSORS];
 } checker;
 
-static size_t tensor_bytes(const loom_tensor *tensor) {
-  return loom_stored_count(tensor) * loom_dtype_size(tensor->dtypes[0]);
-}
-
 /* Shows what is never written. Between the rows of a slice lie other layers' results. */
 static void fill_with_nans(const loom_tensor *tensor, float *data) {
   int64_t count = loom_shape_count(&tensor->shape);
@@ -45,7 +41,7 @@ static loom_status take_operand(checker *self, loom_slot slot, loom_layer_state 
   const loom_tensor *tensor = &self->compute.tensors[operand.tensor];
   const void **data = &self->data[operand.tensor];
   size_t size_bytes =
-      operand.stored_bytes > 0 ? (size_t)operand.stored_bytes : tensor_bytes(tensor);
+      operand.stored_bytes > 0 ? (size_t)operand.stored_bytes : loom_stored_bytes(tensor);
   LOOM_TRY(loom_module_fetch(self->module, slot, size_bytes, &self->arena, &operand.data, error));
   if (operand.stored_bytes == 0) {
     *data = operand.data;
@@ -66,7 +62,7 @@ static loom_status take_result(checker *self, loom_slot slot, loom_error *error)
   if (t < 0 || self->compute.tensors[t].role != LOOM_ROLE_OUTPUT)
     return LOOM_OK;
   void *data = NULL;
-  LOOM_TRY(loom_module_fetch(self->module, slot, tensor_bytes(&self->compute.tensors[t]),
+  LOOM_TRY(loom_module_fetch(self->module, slot, loom_stored_bytes(&self->compute.tensors[t]),
                              &self->arena, &data, error));
   self->data[t] = data;
   return LOOM_OK;
@@ -80,7 +76,7 @@ static loom_status fill_gaps(checker *self, loom_layer_state *state, loom_error 
       continue;
     if (tensor->role != LOOM_ROLE_INPUT)
       *state = LOOM_LAYER_UNCHECKED;
-    else if ((self->data[t] = loom_arena_alloc(&self->arena, 1, tensor_bytes(tensor))) == NULL)
+    else if ((self->data[t] = loom_arena_alloc(&self->arena, 1, loom_stored_bytes(tensor))) == NULL)
       return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
   }
   return LOOM_OK;

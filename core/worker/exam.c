@@ -18,10 +18,6 @@ enum {
   MAX_OVERSPEND_ON_ZEROS = 32,
 };
 
-static size_t tensor_bytes(const loom_tensor *tensor) {
-  return (size_t)loom_stored_count(tensor) * loom_dtype_size(tensor->dtypes[0]);
-}
-
 typedef struct magnitudes {
   double squares;
   int64_t count, non_zero;
@@ -110,10 +106,10 @@ static loom_status sample_outputs(loom_exam *exam, bool positive, loom_error *er
 static loom_status allocate_tensor(loom_exam *exam, int t, loom_error *error) {
   const loom_tensor *tensor = &exam->compute.tensors[t];
   if (tensor->role != LOOM_ROLE_INTERNAL)
-    LOOM_TRY(loom_region_resize(&exam->tensors[t], tensor_bytes(tensor), error));
+    LOOM_TRY(loom_region_resize(&exam->tensors[t], loom_stored_bytes(tensor), error));
   if (tensor->role != LOOM_ROLE_OUTPUT)
     return LOOM_OK;
-  exam->expected[t].values = loom_arena_alloc(&exam->arena, 1, tensor_bytes(tensor));
+  exam->expected[t].values = loom_arena_alloc(&exam->arena, 1, loom_stored_bytes(tensor));
   exam->expected[t].samples = LOOM_NEW(&exam->arena, int64_t, MAX_SAMPLES);
   if (exam->expected[t].values == NULL || exam->expected[t].samples == NULL)
     return loom_fail(error, LOOM_NO_MEMORY, "out of memory");
